@@ -1,0 +1,35 @@
+# Compiler settings, and the function that turns a top-level folder into a library.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2 -g1)
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffunction-sections -fdata-sections -fno-semantic-interposition)
+add_link_options(-Wl,--gc-sections)
+if(FERRY_SANITIZE)
+  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+
+# Links in here let the tree include its headers as "ferry/ir/module.h", as installed code does.
+set(FERRY_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${FERRY_INCLUDE_DIR}/ferry)
+
+# Builds every source under the current folder into the library ferry_<folder>.
+function(ferry_component)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${FERRY_INCLUDE_DIR}/ferry/${folder} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(ferry_${folder} STATIC ${sources})
+  target_include_directories(ferry_${folder} PUBLIC $<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>)
+  target_link_libraries(ferry_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()

@@ -1,0 +1,1 @@
+ferry_component(PUBLIC ferry_support)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ferry {
+
+enum class ElementType : uint8_t {
+#define FERRY_TYPE(name, ...) name,
+#include "ferry/ir/element_types.def"
+};
+
+enum class TypeKind : uint8_t { kPred, kSigned, kUnsigned, kFloat, kComplex, kToken };
+
+struct TypeInfo {
+  std::string_view spelling;
+  TypeKind kind;
+  int bytes;
+  int exponent_bits;
+  int mantissa_bits;  // Stored bits, without the implicit one.
+};
+
+const TypeInfo& InfoOf(ElementType type);
+std::optional<ElementType> ParseElementType(std::string_view spelling);
+
+inline std::string_view Spelling(ElementType type) { return InfoOf(type).spelling; }
+inline int ByteWidth(ElementType type) { return InfoOf(type).bytes; }
+inline bool IsSigned(ElementType type) { return InfoOf(type).kind == TypeKind::kSigned; }
+inline bool IsUnsigned(ElementType type) { return InfoOf(type).kind == TypeKind::kUnsigned; }
+inline bool IsInteger(ElementType type) { return IsSigned(type) || IsUnsigned(type); }
+inline bool IsFloat(ElementType type) { return InfoOf(type).kind == TypeKind::kFloat; }
+inline bool IsComplex(ElementType type) { return InfoOf(type).kind == TypeKind::kComplex; }
+
+// The type of a complex type's parts; any other type is its own.
+ElementType RealTypeOf(ElementType type);
+
+// Conversions between a float type's bit pattern and double. Encoding rounds to nearest even.
+double DecodeFloat(ElementType type, uint64_t bits);
+uint64_t EncodeFloat(ElementType type, double value);
+
+}  // namespace ferry

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ferry {
+
+enum class Opcode : uint8_t {
+#define FERRY_OP(name, ...) name,
+#include "ferry/ir/opcodes.def"
+};
+
+enum OpcodeTrait : uint8_t {
+  kElementwise = 1 << 0,  // Element i of the result depends on element i of each operand alone.
+  kCommutative = 1 << 1,
+  kExpensive = 1 << 2,  // Costs many instructions an element.
+  kMovesData = 1 << 3,  // Rearranges elements without arithmetic.
+  kCallsComputation = 1 << 4,
+  kCollective = 1 << 5,
+};
+
+inline constexpr int kVariadic = -1;
+
+struct OpcodeInfo {
+  std::string_view spelling;
+  int operand_count;  // Or kVariadic.
+  int traits;
+};
+
+const OpcodeInfo& InfoOf(Opcode opcode);
+std::optional<Opcode> ParseOpcode(std::string_view spelling);
+
+inline std::string_view Spelling(Opcode opcode) { return InfoOf(opcode).spelling; }
+inline bool HasTrait(Opcode opcode, OpcodeTrait trait) {
+  return (InfoOf(opcode).traits & trait) != 0;
+}
+
+}  // namespace ferry

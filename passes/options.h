@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ferry/passes/target.h"
+
+namespace ferry {
+
+struct CompileOptions {
+  Target target = Target::Cpu();
+
+  // Arguments and results count.
+  std::optional<int64_t> device_memory_limit;
+  std::optional<int64_t> host_memory_limit;
+
+  // No TF32. Otherwise f32 dots follow their operand_precision.
+  bool exact_f32 = false;
+
+  // When off, arithmetic that meets a host value is an error instead of a warning.
+  bool automatic_host_compute = true;
+  // Exempts host-to-host copies from that error.
+  bool allow_host_to_host_copy = false;
+
+  // When off, each transfer ends before the next step begins.
+  bool overlap = true;
+  // The most steps that unrolling may grow a computation to. Other loops use rotating buffers.
+  int64_t unroll_limit = 20'000;
+  // The size of the pieces in which elementwise updates of host data are streamed.
+  int64_t chunk_bytes = int64_t{64} << 20;
+};
+
+}  // namespace ferry

@@ -1,0 +1,7 @@
+#include "ferry/passes/pass.h"
+
+namespace ferry {
+
+std::vector<Pass> PlacementPasses() { return {}; }
+
+}  // namespace ferry

@@ -1,0 +1,68 @@
+#include "ferry/passes/target.h"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "absl/strings/str_join.h"
+#include "ferry/support/math.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+constexpr std::array kNvidiaNames = {"sm_75", "sm_80",  "sm_86",  "sm_87",  "sm_89",
+                                     "sm_90", "sm_90a", "sm_100", "sm_103", "sm_120"};
+constexpr std::array kAmdNames = {"gfx908", "gfx90a"};
+
+// An H100 on PCIe 5. Only ratios steer the planning, so other GPUs plan with these figures too.
+constexpr Hardware kH100 = {.memory_rate = 2.8e12,
+                            .matrix_flops_16bit = 680e12,
+                            .matrix_flops_tf32 = 340e12,
+                            .matrix_flops_f32 = 50e12,
+                            .launch_seconds = 3e-6,
+                            .host_to_device_rate = 49.6e9,
+                            .device_to_host_rate = 53.5e9,
+                            .duplex_rate = 32e9,
+                            .transfer_seconds = 8e-6,
+                            .host_memory_rate = 64e9,
+                            .memory_bytes = 78 * kGiB};
+
+Hardware CpuHardware(int cores) {
+  const double memory_rate = std::min(12e9 * cores, 80e9);
+  const double flops = 60e9 * cores;
+  return {.memory_rate = memory_rate,
+          .matrix_flops_16bit = flops,
+          .matrix_flops_tf32 = flops,
+          .matrix_flops_f32 = flops,
+          .launch_seconds = 3e-6,
+          .host_to_device_rate = 8e9,
+          .device_to_host_rate = 8e9,
+          .duplex_rate = 8e9,
+          .transfer_seconds = 20e-6,
+          .host_memory_rate = memory_rate};
+}
+
+}  // namespace
+
+Target Target::Cpu() {
+  const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  return {.kind = Kind::kCpu, .name = "host", .core_count = cores, .hardware = CpuHardware(cores)};
+}
+
+absl::StatusOr<Target> Target::FromName(std::string_view name) {
+  const auto is_among = [name](const auto& names) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  if (name == "host") return Cpu();
+  if (name == "simt32" || name == "simt64") {
+    return Target{Kind::kSimt, std::string(name), name == "simt32" ? 32 : 64, 4, Cpu().hardware};
+  }
+  if (is_among(kNvidiaNames)) return Target{Kind::kNvidia, std::string(name), 32, 132, kH100};
+  if (is_among(kAmdNames)) return Target{Kind::kAmd, std::string(name), 64, 104, kH100};
+  return absl::InvalidArgumentError(
+      Cat("unknown target '", name, "', expected host, simt32, simt64, ",
+          absl::StrJoin(kNvidiaNames, ", "), ", ", absl::StrJoin(kAmdNames, ", ")));
+}
+
+}  // namespace ferry

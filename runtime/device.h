@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/memory_pool.h"
+#include "ferry/runtime/stream.h"
+
+namespace ferry {
+
+// The simt platform is the host platform running GPU kernels under emulation.
+enum class Platform : uint8_t { kHost, kSimt, kCuda, kRocm };
+
+std::string_view Spelling(Platform platform);
+
+struct DeviceDescription {
+  Platform platform = Platform::kHost;
+  std::string name;    // "NVIDIA H100 80GB HBM3"
+  std::string target;  // For Target::FromName: "host", "sm_90a", "gfx90a", "simt64".
+  int core_count = 1;
+};
+
+// One GPU, or the CPU acting as one. Thread-safe, and must outlive all that it creates.
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const DeviceDescription& description() const = 0;
+  virtual absl::StatusOr<std::optional<int64_t>> FreeMemory() = 0;  // Unset if unbounded.
+
+  // Not ordered on any stream. Host memory is pinned. See DeviceMemoryHandle for ownership.
+  virtual absl::StatusOr<DeviceMemory> Allocate(int64_t bytes, MemorySpace space) = 0;
+  virtual absl::Status Deallocate(DeviceMemory memory) = 0;
+
+  // Keeps idle memory until trimmed, so a steady state allocates and pins nothing.
+  virtual MemoryPool& default_pool(MemorySpace space) = 0;
+  virtual absl::StatusOr<std::shared_ptr<MemoryPool>> CreatePool(const PoolOptions& options) = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
+  virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent(bool for_timing) = 0;
+
+  // A kernel for each of the image's names. May be called on many images at once.
+  virtual absl::StatusOr<std::vector<std::shared_ptr<Kernel>>> Load(const KernelImage& image) = 0;
+
+  // What went less well than it should since the last call, such as memory that was not pinned.
+  virtual std::vector<std::string> TakeWarnings() = 0;
+};
+
+struct DeviceOptions {
+  int ordinal = 0;
+  int simt_lanes = 32;
+  // Host and simt: each direction's copies take as long as on a link of this many bytes a second.
+  std::optional<double> simulated_link_rate;
+};
+
+// The error says what is missing: the driver, a library or the card.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(Platform platform,
+                                                   const DeviceOptions& options = {});
+
+}  // namespace ferry

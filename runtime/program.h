@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferry/ir/shape.h"
+#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/thunk.h"
+
+namespace ferry {
+
+// One block of memory that a run needs. No two overlap.
+struct Allocation {
+  MemorySpace space = MemorySpace::kDevice;
+  int64_t size = 0;
+  // The argument leaf that supplies it. If it is also a result, that argument is donated.
+  std::optional<int64_t> argument;
+  // The result leaf that it becomes. With neither, it holds constants or temporaries.
+  std::optional<int64_t> result;
+  // Read-only contents, put in place once on loading.
+  std::optional<std::vector<std::byte>> constants;
+};
+
+// A compiled module, not yet tied to a device. Its meaning is that of running its thunks one after
+// the other; any order that respects their buffer uses gives the same bytes.
+struct Program {
+  std::string name;
+  std::string target;
+  // Leaves, with their memory spaces. Arrays are dense and row-major, and each has an allocation.
+  std::vector<Shape> argument_shapes;
+  std::vector<Shape> result_shapes;
+  std::vector<Allocation> allocations;
+  std::vector<KernelImage> kernels;
+  ThunkSequence thunks;
+  int32_t loop_count = 0;  // Loops are numbered from 0, for Rotation and ScalarExpr.
+};
+
+}  // namespace ferry

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/kernel.h"
+
+namespace ferry {
+
+class Device;
+
+// A point in a stream's work. Recording it again does not affect waits that are already enqueued,
+// and waiting for one that was never recorded does nothing.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual absl::Status Synchronize() = 0;
+  // Both events were created for timing and have happened.
+  virtual absl::StatusOr<double> MillisecondsSince(const Event& start) const = 0;
+};
+
+// A box of bytes: `sizes` in each dimension, the last of which is contiguous and counts bytes.
+// Strides are in bytes, one for each dimension but the last.
+struct StridedRegion {
+  Dims sizes;
+  Dims source_strides;
+  Dims destination_strides;
+};
+
+// Work that runs in order, beside the caller. Thread-safe. A method's error is about enqueuing; an
+// error in the work itself comes from the next Synchronize. Destruction waits for the work.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  virtual Device& device() const = 0;
+
+  // The memories' spaces give the direction. Host memory may be pageable, at a cost in speed.
+  virtual absl::Status Copy(DeviceMemory from, DeviceMemory to) = 0;
+  // Each memory starts at the region's first byte.
+  virtual absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
+                                   const StridedRegion& region) = 0;
+  virtual absl::Status Fill(DeviceMemory memory, uint8_t byte) = 0;
+
+  // `arguments[i]` points to the value of argument i, which is 8 bytes wide and is copied now.
+  virtual absl::Status Launch(const Kernel& kernel, LaunchDimensions dimensions,
+                              absl::Span<void* const> arguments) = 0;
+  // `callback` must not use the device.
+  virtual absl::Status Call(std::function<void()> callback) = 0;
+
+  virtual absl::Status Record(Event& event) = 0;
+  virtual absl::Status Wait(const Event& event) = 0;
+  virtual absl::Status Synchronize() = 0;
+};
+
+}  // namespace ferry

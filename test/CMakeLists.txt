@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+# Builds the GoogleTest files under `folder` into the program bin/<name>.
+function(ferry_unit_tests name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -O0)  # Halves the time that GoogleTest's macros take.
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+ferry_unit_tests(ir_test ir ferry_ir)
+ferry_unit_tests(passes_test passes ferry_passes)
+ferry_unit_tests(platform_test runtime/platforms ferry_runtime)
+ferry_unit_tests(execution_test runtime/execution ferry_runtime)
+ferry_unit_tests(library_test runtime/library ferry_runtime)
+ferry_unit_tests(codegen_test codegen ferry_codegen)
+ferry_unit_tests(api_test api ferry_api)
