@@ -1,0 +1,22 @@
+// What HLO's elementwise operations mean. Each result is rounded to its element type. Operands may
+// mix scalars with vectors of one width. What cannot be emitted fails the builder, with a location.
+#pragma once
+
+#include "ferry/codegen/scalar/element.h"
+#include "ferry/ir/computation.h"
+
+namespace ferry {
+
+// `instruction` has the trait kElementwise, or is a bitcast-convert between types of one width.
+Element EmitElementwise(const Instruction& instruction, ElementSpan operands);
+
+Element Convert(const Element& element, ElementType to);
+
+// Inlines a computation on scalars, such as a reducer or a comparator, lane by lane. Returns the
+// leaves of its result, each as wide as the widest argument.
+Elements EmitCall(const Computation& computation, ElementSpan arguments);
+
+// Combines the lanes of `elements` into scalars with `reducer`, by halves. Lanes are a power of 2.
+Elements ReduceLanes(const Computation& reducer, ElementSpan elements);
+
+}  // namespace ferry
