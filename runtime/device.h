@@ -2,16 +2,21 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ferry/runtime/device_memory.h"
 #include "ferry/runtime/kernel.h"
 #include "ferry/runtime/memory_pool.h"
 #include "ferry/runtime/stream.h"
+#include "ferry/support/status.h"
+#include "ferry/support/type_id.h"
 
 namespace ferry {
 
@@ -43,13 +48,48 @@ class Device {
   virtual absl::StatusOr<std::shared_ptr<MemoryPool>> CreatePool(const PoolOptions& options) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
+  // GPUs only: a stream that enqueues on the caller's CUstream or hipStream_t, which must belong to
+  // the device's primary context and outlive the result.
+  virtual absl::StatusOr<std::unique_ptr<Stream>> WrapStream(void* native_handle);
   virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent(bool for_timing) = 0;
 
   // A kernel for each of the image's names. May be called on many images at once.
   virtual absl::StatusOr<std::vector<std::shared_ptr<Kernel>>> Load(const KernelImage& image) = 0;
 
+  // Makes a GPU's primary context current on this thread, as vendors' libraries need it. The
+  // methods of a device and of what it creates do so themselves.
+  virtual absl::Status MakeCurrent() { return absl::OkStatus(); }
+
+  // This device's one T, such as a library's handles. The first call to succeed makes it with
+  //   static absl::StatusOr<std::unique_ptr<T>> T::Create(Device&);
+  // It is destroyed with the context current, while the device still works, newest first.
+  template <typename T>
+  absl::StatusOr<T*> State() {
+    FERRY_ASSIGN_OR_RETURN(void* state, FindState(TypeIdOf<T>(), [this]() -> NewState {
+                             FERRY_ASSIGN_OR_RETURN(std::unique_ptr<T> made, T::Create(*this));
+                             return std::shared_ptr<void>(std::move(made));
+                           }));
+    return static_cast<T*>(state);
+  }
+
   // What went less well than it should since the last call, such as memory that was not pinned.
-  virtual std::vector<std::string> TakeWarnings() = 0;
+  virtual std::vector<std::string> TakeWarnings();
+  void Warn(std::string warning);
+  // For failures that have no caller to go to, as in a destructor.
+  void WarnIfError(const absl::Status& status);
+
+ protected:
+  // A platform's destructor calls this first.
+  void DestroyStates();
+
+ private:
+  using NewState = absl::StatusOr<std::shared_ptr<void>>;
+  absl::StatusOr<void*> FindState(TypeId type, absl::FunctionRef<NewState()> create);
+
+  std::recursive_mutex states_mutex_;  // One state's Create may ask for another.
+  std::vector<std::pair<TypeId, std::shared_ptr<void>>> states_;
+  std::mutex warnings_mutex_;
+  std::vector<std::string> warnings_;
 };
 
 struct DeviceOptions {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -17,6 +18,10 @@ struct PoolOptions {
   int64_t release_threshold = 0;  // Bytes kept reserved while idle.
   int64_t maximum_size = 0;       // Zero for no cap.
   bool zero_init = false;         // Of newly reserved memory.
+  bool read_only = false;         // A promise that no kernel writes the blocks. Only a hint.
+  // The caller's allocation, to hand out in place of new memory. It must outlive the pool's blocks,
+  // and its size is both the threshold and the maximum.
+  std::optional<DeviceMemory> wrapped;
 };
 
 struct PoolCounters {
@@ -26,13 +31,15 @@ struct PoolCounters {
   int64_t reserved_high = 0;
 };
 
-// A stream-ordered allocator. Thread-safe. Blocks are aligned to 256 bytes.
+// A stream-ordered allocator. Thread-safe. Blocks are aligned to 256 bytes. Dropping the last
+// handle never blocks, and a reference to the pool stays good for freeing the blocks that are left.
 class MemoryPool {
  public:
   virtual ~MemoryPool() = default;
 
   // The address comes at once; only work that is ordered after this point may touch it.
   virtual absl::StatusOr<DeviceMemory> Allocate(int64_t bytes, Stream& stream) = 0;
+  // `memory` is as Allocate gave it, and all its uses are ordered before this point.
   virtual absl::Status Free(DeviceMemory memory, Stream& stream) = 0;
 
   virtual absl::StatusOr<PoolCounters> Counters() = 0;

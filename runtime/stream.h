@@ -19,6 +19,8 @@ class Event {
  public:
   virtual ~Event() = default;
   virtual absl::Status Synchronize() = 0;
+  // Whether Synchronize would return at once.
+  virtual absl::StatusOr<bool> HasHappened() const = 0;
   // Both events were created for timing and have happened.
   virtual absl::StatusOr<double> MillisecondsSince(const Event& start) const = 0;
 };
@@ -32,7 +34,9 @@ struct StridedRegion {
 };
 
 // Work that runs in order, beside the caller. Thread-safe. A method's error is about enqueuing; an
-// error in the work itself comes from the next Synchronize. Destruction waits for the work.
+// error in the work itself comes from the next Synchronize. Until then it also fails the events
+// recorded after it and the streams that wait for those, which skip their work but still reach
+// their events and callbacks. Destruction waits for the work.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -50,6 +54,12 @@ class Stream {
                               absl::Span<void* const> arguments) = 0;
   // `callback` must not use the device.
   virtual absl::Status Call(std::function<void()> callback) = 0;
+
+  // How libraries enqueue their work. On a GPU they take the CUstream or hipStream_t, after
+  // Device::MakeCurrent; elsewhere that is null, and they hand over a task, which may use the
+  // thread pool and may touch both memory spaces.
+  virtual void* native_handle() const { return nullptr; }
+  virtual absl::Status RunOnCpu(std::function<absl::Status()> task) = 0;
 
   virtual absl::Status Record(Event& event) = 0;
   virtual absl::Status Wait(const Event& event) = 0;

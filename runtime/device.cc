@@ -1,0 +1,57 @@
+#include "ferry/runtime/device.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// So that a long run whose warnings nobody takes does not grow.
+constexpr size_t kMaxWarnings = 64;
+
+}  // namespace
+
+std::string_view Spelling(Platform platform) {
+  constexpr std::array<std::string_view, 4> kSpellings = {"host", "simt", "cuda", "rocm"};
+  return kSpellings[static_cast<size_t>(platform)];
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> Device::WrapStream(void* /*native_handle*/) {
+  return absl::UnimplementedError(
+      Cat("the ", Spelling(description().platform), " platform has no native streams to wrap"));
+}
+
+std::vector<std::string> Device::TakeWarnings() {
+  const std::lock_guard lock(warnings_mutex_);
+  return std::exchange(warnings_, {});
+}
+
+void Device::Warn(std::string warning) {
+  const std::lock_guard lock(warnings_mutex_);
+  if (warnings_.size() < kMaxWarnings && std::ranges::count(warnings_, warning) == 0) {
+    warnings_.push_back(std::move(warning));
+  }
+}
+
+void Device::WarnIfError(const absl::Status& status) {
+  if (!status.ok()) Warn(std::string(status.message()));
+}
+
+absl::StatusOr<void*> Device::FindState(TypeId type, absl::FunctionRef<NewState()> create) {
+  const std::lock_guard lock(states_mutex_);
+  for (const auto& [id, state] : states_) {
+    if (id == type) return state.get();
+  }
+  FERRY_RETURN_IF_ERROR(MakeCurrent());
+  FERRY_ASSIGN_OR_RETURN(std::shared_ptr<void> state, create());
+  return states_.emplace_back(type, std::move(state)).second.get();
+}
+
+void Device::DestroyStates() {
+  WarnIfError(MakeCurrent());
+  while (!states_.empty()) states_.pop_back();
+}
+
+}  // namespace ferry

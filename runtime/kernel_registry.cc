@@ -1,0 +1,37 @@
+#include "ferry/runtime/kernel_registry.h"
+
+#include "ferry/runtime/host/host_kernels.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+
+KernelRegistry& KernelRegistry::Global() {
+  // Plain calls, since a linker drops unreferenced static registrars from an archive.
+  static KernelRegistry& global = *[] {
+    auto* registry = new KernelRegistry;
+    FERRY_CHECK(RegisterHostKernels(*registry).ok());
+    return registry;
+  }();
+  return global;
+}
+
+absl::Status KernelRegistry::Register(Key key, std::string_view name, KernelSpec spec) {
+  if (spec.image.names.size() != 1 || spec.block_size < 1) {
+    return absl::InvalidArgumentError(Cat("kernel '", name, "' has ", spec.image.names.size(),
+                                          " names and a block size of ", spec.block_size,
+                                          ", expected one name and a positive size"));
+  }
+  const std::lock_guard lock(mutex_);
+  if (specs_.try_emplace(key, std::move(spec)).second) return absl::OkStatus();
+  return absl::AlreadyExistsError(
+      Cat("kernel '", name, "' is already registered for platform ", Spelling(key.second)));
+}
+
+absl::StatusOr<KernelSpec> KernelRegistry::Find(Key key, std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = specs_.find(key); found != specs_.end()) return found->second;
+  return absl::NotFoundError(
+      Cat("kernel '", name, "' is not registered for platform ", Spelling(key.second)));
+}
+
+}  // namespace ferry
