@@ -8,7 +8,8 @@
 
 namespace ferry {
 
-// A slot of the loop state that holds `start + step * iteration`, wrapped to its type.
+// An integer slot of the loop state that holds `start + step * iteration`, wrapped to its type. An
+// invariant one has a step of zero.
 struct LoopCounter {
   int64_t slot = 0;
   const Instruction* start = nullptr;  // In the loop's own computation.
