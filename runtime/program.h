@@ -37,4 +37,20 @@ struct Program {
   int32_t loop_count = 0;  // Loops are numbered from 0, for Rotation and ScalarExpr.
 };
 
+// A slice, with the space of its allocation.
+struct PlacedSlice {
+  Slice slice;
+  MemorySpace space = MemorySpace::kDevice;
+};
+
+inline PlacedSlice Place(const Program& program, Slice slice) {
+  return {slice, program.allocations[slice.allocation].space};
+}
+
+// Fails unless the slice's allocation is in the space that goes with it.
+absl::Status CheckSpace(const Program& program, const PlacedSlice& placed);
+
+// "device" or "host".
+std::string_view SpaceName(MemorySpace space);
+
 }  // namespace ferry

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "ferry/runtime/buffer_use.h"
 #include "ferry/runtime/device_memory.h"
@@ -14,9 +16,31 @@ namespace ferry {
 class Device;
 class RunState;
 class Stream;
+class Thunk;
+struct Program;
 
-// The streams of a run.
-enum class Lane : uint8_t { kCompute, kHostToDevice, kDeviceToHost, kHostCompute };
+using ThunkSequence = std::vector<std::unique_ptr<Thunk>>;
+
+// The streams of a run. kLauncher is the launching thread itself: a step there is over before the
+// next is enqueued, and touches no bytes but its Loads().
+enum class Lane : uint8_t { kCompute, kHostToDevice, kDeviceToHost, kHostCompute, kLauncher };
+inline constexpr int kLaneCount = 5;
+
+std::string_view Spelling(Lane lane);
+
+// An execution edge waits for its source to finish, a scheduling edge only for it to start.
+enum class EdgeKind : uint8_t { kExecution, kScheduling };
+
+// What orders steps without being memory, such as a token. Compared by identity. A control
+// dependency is a resource that the earlier step writes and the later one reads.
+struct Resource {
+  EdgeKind order = EdgeKind::kExecution;
+};
+
+struct ResourceUse {
+  std::shared_ptr<const Resource> resource;
+  bool writes = false;
+};
 
 // What a thunk works with during one run.
 struct ThunkContext {
@@ -38,7 +62,21 @@ class Thunk {
 
   // Every byte that the step touches, in a stable order. There is no default, since an empty list
   // would silently mean that the step depends on nothing.
+  // Nested thunks list their own.
   virtual BufferUses Uses() const = 0;
+
+  // The reads among Uses() that the launching thread makes, for a ScalarExpr.
+  virtual std::vector<Slice> Loads() const { return {}; }
+
+  const std::vector<ResourceUse>& resource_uses() const { return resource_uses_; }
+  void AddResourceUse(ResourceUse use) { resource_uses_.push_back(std::move(use)); }
+
+  // The sequences that control flow runs.
+  virtual std::vector<const ThunkSequence*> Bodies() const { return {}; }
+
+  // Checks the step against the program that holds it, whose allocations its uses lie within.
+  // Unless overridden, a step can reach device memory alone.
+  virtual absl::Status Validate(const Program& program) const;
 
   // What the step does, for --emit=thunks: "kernel softmax_0 <<<128, 256>>>".
   virtual std::string Describe() const = 0;
@@ -50,8 +88,10 @@ class Thunk {
 
  private:
   std::string name_;
+  std::vector<ResourceUse> resource_uses_;
 };
 
-using ThunkSequence = std::vector<std::unique_ptr<Thunk>>;
+// Visits each thunk, and then those nested in it.
+void ForEachThunk(const ThunkSequence& thunks, absl::FunctionRef<void(const Thunk&)> visit);
 
 }  // namespace ferry

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/literal.h"
+#include "ferry/ir/shape.h"
+#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/execution/executor.h"
+
+namespace ferry {
+
+// A dense, row-major array in one of a device's spaces: an argument or a result of a run. Copies
+// share the memory, which goes back to its pool with the last of them. Every method returns with
+// its work done.
+class Buffer {
+ public:
+  // In the shape's space, with undefined contents.
+  static absl::StatusOr<Buffer> Allocate(std::shared_ptr<Executor> executor, const Shape& shape);
+  // `bytes` is ordinary CPU memory, of the shape's size.
+  static absl::StatusOr<Buffer> FromBytes(std::shared_ptr<Executor> executor, const Shape& shape,
+                                          const void* bytes);
+  static absl::StatusOr<Buffer> FromLiteral(std::shared_ptr<Executor> executor,
+                                            const Literal& literal,
+                                            MemorySpace space = MemorySpace::kDevice);
+  // The embedder's memory, in the shape's space. `owner` is dropped with the last copy. Runs write
+  // to it only if it is `donatable`.
+  static Buffer Wrap(std::shared_ptr<Executor> executor, const Shape& shape, void* data,
+                     std::shared_ptr<const void> owner = nullptr, bool donatable = false);
+
+  const Shape& shape() const;  // With its space.
+  DeviceMemory memory() const;
+  const std::shared_ptr<Executor>& executor() const;
+
+  // Whether a run may overwrite it: nothing else shares it.
+  bool is_donatable() const;
+
+  absl::Status ToBytes(void* bytes) const;
+  absl::StatusOr<Literal> ToLiteral() const;
+  absl::StatusOr<Buffer> CopyTo(MemorySpace space) const;
+
+ private:
+  friend class Executable;
+  struct Storage;
+
+  explicit Buffer(std::shared_ptr<Storage> storage) : storage_(std::move(storage)) {}
+  // Only work that is ordered after this point of `stream` may touch the memory.
+  static absl::StatusOr<Buffer> AllocateOn(Stream& stream, std::shared_ptr<Executor> executor,
+                                           const Shape& shape);
+  // Gives the same bytes another shape, while nothing else shares them.
+  void Reinterpret(const Shape& shape);
+
+  std::shared_ptr<Storage> storage_;
+};
+
+}  // namespace ferry

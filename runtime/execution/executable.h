@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/runtime/execution/buffer.h"
+#include "ferry/runtime/execution/executor.h"
+#include "ferry/runtime/execution/run_options.h"
+#include "ferry/runtime/program.h"
+
+namespace ferry {
+
+class LoadedProgram;
+
+// A program that is ready to run on one device, any number of times and from several threads at
+// once. After the first, a run creates no stream or event and takes its memory from the pools.
+class Executable {
+ public:
+  // Plans and verifies the waits between lanes, loads the kernels and uploads the constants.
+  static absl::StatusOr<std::unique_ptr<Executable>> Load(std::shared_ptr<Executor> executor,
+                                                          std::shared_ptr<const Program> program);
+  ~Executable();
+
+  const Program& program() const;
+  const std::shared_ptr<Executor>& executor() const { return executor_; }
+
+  // Takes the argument leaves and gives the result leaves. Whether it succeeds or fails, no work
+  // is left running. Move a donated argument in to have it updated in place; one that is still
+  // shared is copied first.
+  absl::StatusOr<std::vector<Buffer>> Run(std::vector<Buffer> arguments,
+                                          const RunOptions& options = {}) const;
+
+ private:
+  Executable(std::shared_ptr<Executor> executor, std::unique_ptr<LoadedProgram> loaded);
+
+  absl::Status CheckArguments(const std::vector<Buffer>& arguments) const;
+  // The buffer that holds an argument's or a result's allocation during a run.
+  absl::StatusOr<Buffer> Bind(const Allocation& allocation, std::vector<Buffer>& arguments,
+                              std::vector<Buffer>& originals, Stream& stream) const;
+
+  std::shared_ptr<Executor> executor_;
+  std::unique_ptr<LoadedProgram> loaded_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,64 @@
+// Loops and branches. The launching thread takes them, and they are no barrier to any lane.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferry/runtime/scalar_expr.h"
+#include "ferry/runtime/thunk.h"
+
+namespace ferry {
+
+// `number` is below Program::loop_count, and no other loop has it.
+class WhileThunk final : public Thunk {
+ public:
+  WhileThunk(std::string name, int32_t number, int64_t trip_count, ThunkSequence body);
+  // Before each iteration, runs `condition`, which may be empty, and goes on if `predicate` is not
+  // 0.
+  WhileThunk(std::string name, int32_t number, ThunkSequence condition, ScalarExprPtr predicate,
+             ThunkSequence body);
+
+  Lane lane() const override { return Lane::kLauncher; }
+  BufferUses Uses() const override { return {}; }
+  // The condition, which ends in a step that evaluates the predicate, and the body. A counted
+  // loop's condition is empty.
+  std::vector<const ThunkSequence*> Bodies() const override { return {&condition_, &body_}; }
+  absl::Status Validate(const Program& program) const override;
+  std::string Describe() const override;
+  absl::Status Enqueue(const ThunkContext& context) const override;
+
+  static constexpr int kCondition = 0;
+  static constexpr int kBody = 1;
+
+  int32_t number() const { return number_; }
+  std::optional<int64_t> trip_count() const { return trip_count_; }
+
+ private:
+  int32_t number_;
+  std::optional<int64_t> trip_count_;
+  ThunkSequence condition_;
+  ThunkSequence body_;
+};
+
+// Runs the branch at `index`, or the last one if that is out of range. A pred counts as 0 or 1, so
+// HLO's true branch comes second here.
+class ConditionalThunk final : public Thunk {
+ public:
+  ConditionalThunk(std::string name, ScalarExprPtr index, std::vector<ThunkSequence> branches);
+
+  Lane lane() const override { return Lane::kLauncher; }
+  BufferUses Uses() const override;
+  std::vector<Slice> Loads() const override { return index_.Loads(); }
+  std::vector<const ThunkSequence*> Bodies() const override;
+  absl::Status Validate(const Program& program) const override;
+  std::string Describe() const override;
+  absl::Status Enqueue(const ThunkContext& context) const override;
+
+ private:
+  ScalarFormula index_;
+  std::vector<ThunkSequence> branches_;
+};
+
+}  // namespace ferry

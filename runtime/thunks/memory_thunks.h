@@ -1,0 +1,103 @@
+// Steps that move or set bytes. Their lanes follow from the spaces that they touch.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ferry/runtime/program.h"
+#include "ferry/runtime/scalar_expr.h"
+#include "ferry/runtime/stream.h"
+#include "ferry/runtime/thunk.h"
+
+namespace ferry {
+
+// Copies between two slices of one size that do not overlap, in any spaces.
+class CopyThunk final : public Thunk {
+ public:
+  CopyThunk(std::string name, PlacedSlice from, PlacedSlice to);
+
+  Lane lane() const override;
+  BufferUses Uses() const override { return {Reads(from_.slice), Writes(to_.slice)}; }
+  absl::Status Validate(const Program& program) const override;
+  std::string Describe() const override { return "copy"; }
+  absl::Status Enqueue(const ThunkContext& context) const override;
+
+ private:
+  PlacedSlice from_;
+  PlacedSlice to_;
+};
+
+// Some elements of a dense, row-major array: in each dimension, `sizes` of them, `strides` apart.
+struct ArrayBox {
+  Dims array_dims;
+  Dims sizes;
+  Dims strides;                       // Empty for all ones.
+  std::vector<ScalarExprPtr> starts;  // Each is clamped so that the box lies within the array.
+  int64_t element_bytes = 1;
+};
+
+// Copies a box of `array` to the dense `piece`, or back, in any spaces.
+//
+// With constant starts it uses the array from the box's first byte to its last, else all of it.
+// An insertion that leaves some of those bytes as they were reads them as well as writing them.
+class SliceCopyThunk final : public Thunk {
+ public:
+  enum class Kind : uint8_t { kExtract, kInsert };
+
+  SliceCopyThunk(std::string name, Kind kind, PlacedSlice array, PlacedSlice piece, ArrayBox box);
+
+  Lane lane() const override;
+  BufferUses Uses() const override;
+  std::vector<Slice> Loads() const override { return starts_.Loads(); }
+  absl::Status Validate(const Program& program) const override;
+  std::string Describe() const override;
+  absl::Status Enqueue(const ThunkContext& context) const override;
+
+ private:
+  bool IsWellFormed() const;
+  // From the first byte of the box at `starts` to its last.
+  Slice SpanAt(DimSpan starts) const;
+
+  Kind kind_;
+  PlacedSlice array_;
+  PlacedSlice piece_;
+  ArrayBox box_;
+  ScalarFormula starts_;
+  Dims array_strides_;  // In bytes.
+  StridedRegion region_;
+};
+
+// Sets every byte of a slice, in either space.
+class FillThunk final : public Thunk {
+ public:
+  FillThunk(std::string name, PlacedSlice target, uint8_t byte);
+
+  Lane lane() const override;
+  BufferUses Uses() const override { return {Writes(target_.slice)}; }
+  absl::Status Validate(const Program& program) const override;
+  std::string Describe() const override;
+  absl::Status Enqueue(const ThunkContext& context) const override;
+
+ private:
+  PlacedSlice target_;
+  uint8_t byte_;
+};
+
+// Declares that from here on a slice may be read although nothing wrote it, as AllocateBuffer's
+// result may. It does nothing at run time, and nothing waits for it.
+class UninitializedThunk final : public Thunk {
+ public:
+  UninitializedThunk(std::string name, Slice slice) : Thunk(std::move(name)), slice_(slice) {}
+
+  Lane lane() const override { return Lane::kLauncher; }
+  BufferUses Uses() const override { return {Writes(slice_)}; }
+  absl::Status Validate(const Program& /*program*/) const override { return absl::OkStatus(); }
+  std::string Describe() const override { return "uninitialized"; }
+  absl::Status Enqueue(const ThunkContext& /*context*/) const override { return absl::OkStatus(); }
+
+ private:
+  Slice slice_;
+};
+
+}  // namespace ferry
