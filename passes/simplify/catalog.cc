@@ -1,7 +1,26 @@
 #include "ferry/passes/pass.h"
+#include "ferry/passes/simplify/cse.h"
+#include "ferry/passes/simplify/dce.h"
+#include "ferry/passes/simplify/flatten_state.h"
+#include "ferry/passes/simplify/fold_constants.h"
+#include "ferry/passes/simplify/inline_calls.h"
+#include "ferry/passes/simplify/simplify_algebra.h"
+#include "ferry/passes/simplify/simplify_loops.h"
+#include "ferry/passes/simplify/simplify_tuples.h"
 
 namespace ferry {
 
-std::vector<Pass> SimplifyPasses() { return {}; }
+std::vector<Pass> SimplifyPasses() {
+  return {
+      {"inline-calls", "Inline calls, fusions and asynchronous pairs", InlineCalls},
+      {"flatten-state", "Give loops and conditionals flat tuples", FlattenState},
+      {"simplify-tuples", "Read tuple elements from where they were put in", SimplifyTuples},
+      {"dce", "Remove unused instructions, loop slots and computations", EliminateDeadCode},
+      {"cse", "Merge instructions that compute the same value", EliminateCommonSubexpressions},
+      {"fold-constants", "Evaluate operations on constants", FoldConstants},
+      {"simplify-algebra", "Apply identities that keep every value", SimplifyAlgebra},
+      {"simplify-loops", "Inline trivial loops and sink cheap invariants", SimplifyLoops},
+  };
+}
 
 }  // namespace ferry

@@ -1,0 +1,30 @@
+// The rules of simplify-algebra, a file for each theme.
+//
+// Together they lead to one form: elementwise operations and reductions work on shapes without
+// unit dimensions, before any broadcast that can wait, and views of views are single views.
+#pragma once
+
+#include "ferry/ir/builder.h"
+
+namespace ferry {
+
+// Returns what replaces `x`, an array on the device, or null. Builds nothing if it returns null.
+using Rule = Instruction*(Instruction& x, Builder& b);
+
+Rule SimplifyEmpty;
+Rule SimplifyRearrangement;  // Reshapes, broadcasts, transposes, reversals, iotas, copies.
+Rule SimplifySlicing;        // Slices, updates, padding, concatenation.
+Rule SimplifyReduction;
+Rule SimplifyArithmetic;
+Rule ShrinkElementwise;
+
+// The dimension numbers whose size is not 1.
+Dims NonUnitDims(DimSpan dims);
+
+// The dimensions along which `x` may vary: all of them, unless it is a broadcast or an iota.
+Dims VaryingDims(const Instruction& x);
+
+// `x` without its dimensions of size 1.
+Instruction* Squeeze(Builder& b, Instruction* x);
+
+}  // namespace ferry

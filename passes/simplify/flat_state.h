@@ -1,0 +1,19 @@
+// The form of loops and conditionals in which each value that crosses has a slot of its own.
+//
+// Such an instruction is flat if every tuple that enters or leaves it or its computations holds
+// only leaves, is built by a tuple instruction that serves nothing else, and is read only through
+// get-tuple-element.
+#pragma once
+
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+bool IsPackedFlat(const Instruction& tuple);  // For an operand or a root.
+bool IsReadFlat(const Instruction& tuple);    // For a result or a parameter.
+
+// The flat whiles and conditionals whose computations have no other caller, so that their slots
+// may be edited. Outer ones come first.
+Instructions FlatControlFlow(const Module& module);
+
+}  // namespace ferry

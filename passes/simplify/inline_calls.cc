@@ -1,0 +1,140 @@
+#include "ferry/passes/simplify/inline_calls.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ferry/ir/builder.h"
+#include "ferry/ir/diagnostics.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// Functions that each call the next one twice grow exponentially.
+constexpr int64_t kMaxInlinedInstructions = 5'000'000;
+
+// Whether the callees run as steps of their own, and so get a copy for each caller.
+bool OwnsCallees(const Instruction& caller) {
+  return caller.Is(Opcode::kWhile) || caller.Is(Opcode::kConditional) || caller.Is(Opcode::kCall) ||
+         caller.Is(Opcode::kFusion) || caller.Is(Opcode::kAsyncStart);
+}
+
+absl::Status CheckInlinedSize(const Module& module) {
+  absl::flat_hash_map<const Computation*, int64_t> sizes;
+  for (const Computation* computation : module.computations()) {
+    int64_t size = computation->instruction_count();
+    for (const Instruction* caller : computation->instructions()) {
+      if (!OwnsCallees(*caller)) continue;
+      for (const Computation* callee : caller->callees()) size += sizes[callee];
+      if (size <= kMaxInlinedInstructions) continue;
+      return ErrorAt(*caller,
+                     Cat("inlining '", caller->name(), "' gives '", computation->name(), "' ", size,
+                         " instructions, expected at most ", kMaxInlinedInstructions));
+    }
+    sizes[computation] = size;
+  }
+  return absl::OkStatus();
+}
+
+// A start becomes the tuple that its shape describes, with the finished result in it. That holds
+// even if the start reaches its done through a loop.
+Instruction* FinishedStart(const Instruction& start, Instructions elements) {
+  Builder b(&start);
+  while (elements.size() < start.shape().elements().size()) {
+    elements.push_back(b.Constant(Literal(start.shape().element(std::ssize(elements)))));
+  }
+  return b.Tuple(elements);
+}
+
+Instruction* InlineAsyncStart(const Instruction& start) {
+  const auto& async = start.attrs<AsyncAttrs>();
+  if (async.thread == "host" || start.is_host_compute()) return nullptr;
+  Instruction* result = start.parent()->AddInlined(*start.callee(), start.operands());
+  if (start.callee()->root()->Is(Opcode::kCustomCall) && !async.aliases.empty() &&
+      result->operands() == start.operands()) {
+    result->attrs<CustomCallAttrs>().aliases = async.aliases;
+  }
+  return FinishedStart(start, {Builder(&start).Tuple(start.operands()), result});
+}
+
+Instruction* InlineCall(const Instruction& call) {
+  if (!call.is_host_compute()) return call.parent()->AddInlined(*call.callee(), call.operands());
+  if (call.Is(Opcode::kCall)) return nullptr;
+  Instruction* host_call =
+      Builder(&call).Op(Opcode::kCall, call.shape(), call.operands(), NoAttrs{}, call.callees());
+  host_call->set_host_compute(true);
+  return host_call;
+}
+
+// Operands are inlined first, so a start that is still there is host compute.
+bool FollowsHostStart(const Instruction& step) {
+  return step.operand(0)->Is(Opcode::kAsyncStart) || step.operand(0)->Is(Opcode::kAsyncUpdate);
+}
+
+// Null if the instruction stays.
+Instruction* Inline(const Instruction& instruction) {
+  Builder b(&instruction);
+  switch (instruction.opcode()) {
+    case Opcode::kCall:
+    case Opcode::kFusion:
+      return InlineCall(instruction);
+    case Opcode::kAsyncStart:
+      return InlineAsyncStart(instruction);
+    case Opcode::kAsyncUpdate:
+      return FollowsHostStart(instruction) ? nullptr : instruction.operand(0);
+    case Opcode::kAsyncDone:
+      return FollowsHostStart(instruction) ? nullptr : b.Part(instruction.operand(0), {1});
+    case Opcode::kCopyStart:
+      return FinishedStart(
+          instruction, {b.Op(Opcode::kCopy, instruction.shape().element(0), instruction.operands()),
+                        instruction.operand(0)});
+    case Opcode::kCopyDone:
+      return b.Part(instruction.operand(0), {0});
+    default:
+      return nullptr;
+  }
+}
+
+bool UnshareComputations(Module& module) {
+  bool changed = false;
+  absl::flat_hash_map<const Computation*, bool> is_owned;
+  std::vector<Computation*> pending = {module.entry()};
+  while (!pending.empty()) {
+    const Instructions instructions = pending.back()->instructions();
+    pending.pop_back();
+    for (Instruction* caller : instructions) {
+      std::vector<Computation*> callees = caller->callees();
+      for (Computation*& callee : callees) {
+        if (const auto seen = is_owned.find(callee); seen != is_owned.end()) {
+          if (!seen->second && !OwnsCallees(*caller)) continue;
+          callee = module.AddClone(*callee);
+          changed = true;
+        }
+        is_owned[callee] = OwnsCallees(*caller);
+        pending.push_back(callee);
+      }
+      caller->SetCallees(std::move(callees));
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> InlineCalls(Module& module) {
+  bool changed = module.RemoveUnreachableComputations();
+  FERRY_RETURN_IF_ERROR(CheckInlinedSize(module));
+  for (Instruction* instruction : module.PostOrder()) {
+    if (Instruction* inlined = Inline(*instruction)) {
+      instruction->parent()->Replace(instruction, inlined);
+      changed = true;
+    }
+  }
+  changed |= UnshareComputations(module);
+  module.RemoveUnreachableComputations();
+  return changed;
+}
+
+}  // namespace ferry

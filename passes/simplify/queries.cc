@@ -1,0 +1,29 @@
+#include "ferry/passes/simplify/queries.h"
+
+#include <algorithm>
+
+namespace ferry {
+namespace {
+
+bool HasHostLeaf(const Shape& shape) {
+  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
+}
+
+}  // namespace
+
+bool IsOnDevice(const Instruction& instruction) {
+  return !instruction.is_host_compute() && !HasHostLeaf(instruction.shape()) &&
+         std::ranges::none_of(instruction.operands(), HasHostLeaf, &Instruction::shape);
+}
+
+std::optional<Literal> SplatValue(const Instruction& instruction) {
+  const Instruction& source =
+      instruction.Is(Opcode::kBroadcast) ? *instruction.operand(0) : instruction;
+  if (!source.Is(Opcode::kConstant) || !source.literal().IsSplat()) return std::nullopt;
+  Literal scalar(Shape::Scalar(source.shape().type()));
+  std::copy_n(source.literal().bytes().begin(), scalar.bytes().size(),
+              scalar.mutable_bytes().begin());
+  return scalar;
+}
+
+}  // namespace ferry

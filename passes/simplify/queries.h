@@ -1,0 +1,21 @@
+// Small questions that rewrites ask about an instruction.
+#pragma once
+
+#include <optional>
+
+#include "ferry/ir/instruction.h"
+
+namespace ferry {
+
+// Whether it takes and gives only device data and is not host compute. Placement has settled all
+// other instructions, and rewrites leave them alone.
+bool IsOnDevice(const Instruction& instruction);
+
+inline bool IsOnDevice(const Instruction& instruction, Opcode opcode) {
+  return instruction.Is(opcode) && IsOnDevice(instruction);
+}
+
+// The scalar that every element equals, for a constant or a broadcast of one.
+std::optional<Literal> SplatValue(const Instruction& instruction);
+
+}  // namespace ferry
