@@ -29,6 +29,7 @@ struct ModuleHeader {
   std::vector<InputOutputAlias> aliases;
   bool is_scheduled = false;
   std::vector<RawAttribute> raw_attributes;
+  SourceRange location;  // Of the word HloModule.
 };
 
 struct Warning {
