@@ -17,6 +17,7 @@ struct DeviceMemory {
   DeviceMemory Part(int64_t offset, int64_t bytes) const {
     return {static_cast<std::byte*>(data) + offset, bytes, space};
   }
+  friend bool operator==(const DeviceMemory&, const DeviceMemory&) = default;
 };
 
 }  // namespace ferry

@@ -42,9 +42,10 @@ class Stream {
   virtual ~Stream() = default;
   virtual Device& device() const = 0;
 
-  // The memories' spaces give the direction. Host memory may be pageable, at a cost in speed.
+  // The memories are of one size and do not overlap, and their spaces give the direction. Host
+  // memory may be pageable, at the cost of speed and, on a GPU, of a wait for the stream.
   virtual absl::Status Copy(DeviceMemory from, DeviceMemory to) = 0;
-  // Each memory starts at the region's first byte.
+  // Each memory starts at the region's first byte and reaches at least to its last.
   virtual absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
                                    const StridedRegion& region) = 0;
   virtual absl::Status Fill(DeviceMemory memory, uint8_t byte) = 0;
