@@ -123,6 +123,12 @@ bool UnshareComputations(Module& module) {
 
 }  // namespace
 
+absl::StatusOr<bool> UnshareCallees(Module& module) {
+  const bool removed = module.RemoveUnreachableComputations();
+  FERRY_RETURN_IF_ERROR(CheckInlinedSize(module));
+  return UnshareComputations(module) || removed;
+}
+
 absl::StatusOr<bool> InlineCalls(Module& module) {
   bool changed = module.RemoveUnreachableComputations();
   FERRY_RETURN_IF_ERROR(CheckInlinedSize(module));

@@ -10,4 +10,7 @@ namespace ferry {
 // while, a conditional or such a host call has no other caller.
 absl::StatusOr<bool> InlineCalls(Module& module);
 
+// Only the last step: gives each loop, branch and call computations of its own.
+absl::StatusOr<bool> UnshareCallees(Module& module);
+
 }  // namespace ferry

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// Rewrites a front end's annotate_device_placement calls as MoveToHost, MoveToDevice or a device
+// hint, none of which has a side effect, and drops the sharding calls that are identities on one
+// device. Fails on a placement that it does not know. Returns whether the module changed.
+absl::StatusOr<bool> ConvertPlacement(Module& module);
+
+}  // namespace ferry

@@ -1,0 +1,122 @@
+#include "ferry/passes/placement/outline_host_compute.h"
+
+#include <algorithm>
+
+#include "ferry/ir/builder.h"
+#include "ferry/ir/diagnostics.h"
+#include "ferry/passes/placement/host_regions.h"
+#include "ferry/passes/placement/outline_region.h"
+#include "ferry/passes/placement/roles.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// The start becomes the tuple that its shape describes, with the result of a marked call in it.
+void MakeSynchronous(Instruction* start) {
+  Builder builder(start);
+  Computation& computation = *start->parent();
+  Instruction* call = builder.Op(Opcode::kCall, start->shape().element(1), start->operands(),
+                                 NoAttrs{}, start->callees());
+  call->set_host_compute(true);
+  for (Instruction* earlier : start->control_predecessors()) call->AddControlPredecessor(earlier);
+  Instructions elements = {builder.Tuple(start->operands()), call};
+  for (size_t i = elements.size(); i < start->shape().elements().size(); ++i) {
+    elements.push_back(builder.Constant(Literal(start->shape().elements()[i])));
+  }
+  Instruction* finished = builder.Tuple(elements);
+  Instructions steps = {start};
+  while (!steps.empty()) {
+    Instruction* step = steps.back();
+    steps.pop_back();
+    for (Instruction* user : Instructions(step->users())) {
+      if (user->Is(Opcode::kAsyncUpdate)) steps.push_back(user);
+      if (!user->Is(Opcode::kAsyncDone)) continue;
+      for (Instruction* later : user->control_successors()) later->AddControlPredecessor(call);
+      computation.Replace(user, call);
+    }
+    computation.Replace(step, finished);
+  }
+  if (finished->users().empty() && !finished->is_root()) {
+    computation.Remove(finished);
+    for (Instruction* element : elements) {
+      if (element != call) computation.Remove(element);
+    }
+  }
+}
+
+bool IsFreeView(const Instruction& instruction) {
+  return IsReshapeLike(instruction) &&
+         instruction.shape().on_host() == instruction.operand(0)->shape().on_host();
+}
+
+void MakePlainReshape(Instruction* view) {
+  view->set_host_compute(false);
+  if (view->Is(Opcode::kReshape)) return;
+  view->parent()->Replace(view,
+                          Builder(view).Op(Opcode::kReshape, view->shape(), view->operands()));
+}
+
+// Such a lookup is host compute only because of its indices, and would stage the whole array.
+bool IndexesDeviceArrayFromHost(const Instruction& lookup) {
+  if (!lookup.Is(Opcode::kDynamicSlice) && !lookup.Is(Opcode::kGather)) return false;
+  const Instruction& array = *lookup.operand(0);
+  return !array.shape().on_host() && !array.is_host_compute() &&
+         lookup.shape().byte_size() < array.shape().byte_size() &&
+         std::ranges::any_of(lookup.operands(), [](auto* it) { return it->shape().on_host(); });
+}
+
+void LookUpOnDevice(Instruction* lookup) {
+  Builder builder(lookup);
+  for (int64_t i = 1; i < lookup->operand_count(); ++i) {
+    Instruction* index = lookup->operand(i);
+    if (index->shape().on_host()) lookup->SetOperand(i, builder.Copy(index, MemorySpace::kDevice));
+  }
+  lookup->set_host_compute(false);
+  if (!lookup->shape().on_host()) return;
+  lookup->ReplaceAllUsesWith(builder.Copy(lookup, MemorySpace::kHost));
+  lookup->mutable_shape().set_space(MemorySpace::kDevice);
+}
+
+// Leaves as host calls only synchronous instructions that are worth running on the CPU.
+absl::StatusOr<bool> SettleHostCalls(Computation& computation) {
+  bool found = false;
+  for (Instruction* instruction : computation.PostOrder()) {
+    if (instruction->removed()) continue;
+    if (RoleOf(*instruction) != Role::kHostCall) {
+      instruction->set_host_compute(false);
+      continue;
+    }
+    found = true;
+    if (instruction->Is(Opcode::kAsyncStart)) {
+      MakeSynchronous(instruction);
+    } else if (IsFreeView(*instruction)) {
+      MakePlainReshape(instruction);
+    } else if (IndexesDeviceArrayFromHost(*instruction)) {
+      LookUpOnDevice(instruction);
+    } else if (instruction->IsCustomCall(kHostExecute) && instruction->callees().size() != 1) {
+      return ErrorAt(*instruction, Cat("'", instruction->name(), "' calls ",
+                                       instruction->callees().size(), " computations, expected 1"));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> OutlineHostCompute(Module& module) {
+  bool changed = false;
+  for (Computation* computation : DeviceComputations(module)) {
+    FERRY_ASSIGN_OR_RETURN(const bool found, SettleHostCalls(*computation));
+    if (!found) continue;
+    changed = true;
+    const HostRegions all = FindHostRegions(*computation);
+    for (const Instructions& region : all.regions)
+      FERRY_RETURN_IF_ERROR(OutlineRegion(region, all));
+  }
+  if (changed) module.RemoveUnreachableComputations();
+  return changed;
+}
+
+}  // namespace ferry

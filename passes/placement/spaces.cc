@@ -1,0 +1,26 @@
+#include "ferry/passes/placement/spaces.h"
+
+#include <algorithm>
+
+namespace ferry {
+
+void SetSpaces(Shape& shape, absl::FunctionRef<bool(int64_t)> on_host) {
+  int64_t number = 0;
+  for (const ShapeIndex& index : shape.LeafIndices()) {
+    Shape& leaf = shape.at(index);
+    const bool wanted = on_host(number++);
+    if (leaf.on_host() != wanted)
+      leaf.set_space(wanted ? MemorySpace::kHost : MemorySpace::kDevice);
+  }
+}
+
+void CopySpaces(const Shape& from, Shape& to) {
+  const std::vector<ShapeIndex> indices = from.LeafIndices();
+  SetSpaces(to, [&](int64_t i) { return from.at(indices[i]).on_host(); });
+}
+
+bool HasHostLeaf(const Shape& shape) {
+  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
+}
+
+}  // namespace ferry
