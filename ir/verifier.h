@@ -13,4 +13,7 @@ absl::Status Verify(const Module& module);
 // leaf's space, and only transfers and host compute touch host memory.
 absl::Status VerifyMemorySpaces(const Module& module);
 
+// What running needs: no partitions, replicas, shardings or collectives that span several devices.
+absl::Status VerifySingleDevice(const Module& module);
+
 }  // namespace ferry

@@ -1,0 +1,231 @@
+#include "ferry/ir/text/values.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "ferry/ir/limits.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// In the order of each enum.
+template <typename Enum>
+constexpr std::array<const char*, 0> kWords = {};
+template <>
+constexpr std::array kWords<Comparison> = {"EQ", "NE", "LT", "LE", "GT", "GE"};
+template <>
+constexpr std::array kWords<Precision> = {"default", "high", "highest"};
+template <>
+constexpr std::array kWords<FftType> = {"FFT", "IFFT", "RFFT", "IRFFT"};
+template <>
+constexpr std::array kWords<MatrixTranspose> = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
+template <>
+constexpr std::array kWords<RngAlgorithm> = {"rng_default", "rng_three_fry", "rng_philox"};
+template <>
+constexpr std::array kWords<FusionKind> = {"kLoop",      "kInput",        "kOutput",
+                                           "kCustom",    "kRowReduction", "kColumnReduction",
+                                           "kTranspose", "kGemm"};
+
+// Returns the position among `words`.
+size_t ReadChoice(Scanner& in, absl::Span<const char* const> words) {
+  const std::string_view word = in.PeekWord();
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (absl::EqualsIgnoreCase(ToAbsl(word), words[i]) && in.Accept(word)) return i;
+  }
+  in.FailExpected(Cat("one of ", absl::StrJoin(words, ", ")));
+  return 0;
+}
+
+bool IsDeviceGrid(DimSpan dims) {
+  int64_t devices = 1;
+  for (const int64_t size : dims) {
+    if (size < 1 || size > kMaxReplicas / devices) return false;
+    devices *= size;
+  }
+  return dims.size() <= kMaxRank;
+}
+
+// [groups,size]<=[dims]T(order): the ids, laid out as `dims`, transposed, and cut into groups.
+void ReadIotaGroups(Scanner& in, std::vector<Dims>& groups) {
+  const int64_t start = in.NextOffset();
+  const Dims cut = in.IntegerList("[", "]");
+  in.Expect("<=");
+  const Dims dims = in.IntegerList("[", "]");
+  const Dims order = in.AcceptAdjacent('T') ? in.IntegerList("(", ")") : Sequence(dims.size());
+  if (cut.size() != 2 || !IsDeviceGrid(cut) || !IsDeviceGrid(dims) ||
+      Product(cut) != Product(dims) || !std::ranges::is_permutation(order, Sequence(dims.size()))) {
+    in.Fail(in.RangeFrom(start), Cat("expected [groups,size]<=[dimensions] with equally many "
+                                     "devices on both sides, at most ",
+                                     kMaxReplicas));
+    return;
+  }
+  const Dims sizes = Permute(dims, order);
+  const Dims steps = RowMajorStrides(sizes);
+  const Dims strides = Permute(RowMajorStrides(dims), order);
+  groups.resize(cut[0]);
+  for (int64_t i = 0; i < cut[0] * cut[1]; ++i) {
+    int64_t id = 0;
+    for (size_t d = 0; d < sizes.size(); ++d) id += i / steps[d] % sizes[d] * strides[d];
+    groups[i / cut[1]].push_back(id);
+  }
+}
+
+}  // namespace
+
+void PlainSyntax::Read(Scanner& in, int64_t& value) { value = in.Integer(); }
+void PlainSyntax::Read(Scanner& in, bool& value) { value = ReadChoice(in, {"false", "true"}) == 1; }
+void PlainSyntax::Read(Scanner& in, std::string& value) { value = in.String(); }
+void PlainSyntax::Read(Scanner& in, Dims& value) { value = in.IntegerList(); }
+
+void PlainSyntax::Read(Scanner& in, ShapeIndex& value) {
+  in.List("{", "}", [&] { value.push_back(in.Integer()); });
+}
+
+void PlainSyntax::Write(int64_t value, std::string& out) { Append(out, value); }
+void PlainSyntax::Write(bool value, std::string& out) { out += value ? "true" : "false"; }
+
+void PlainSyntax::Write(const std::string& value, std::string& out) {
+  Append(out, "\"", absl::Utf8SafeCEscape(value), "\"");
+}
+
+void PlainSyntax::Write(DimSpan value, std::string& out) {
+  Append(out, "{", absl::StrJoin(value, ","), "}");
+}
+
+template <typename Enum>
+void EnumSyntax<Enum>::Read(Scanner& in, Enum& value) {
+  value = static_cast<Enum>(ReadChoice(in, kWords<Enum>));
+}
+
+template <typename Enum>
+void EnumSyntax<Enum>::Write(Enum value, std::string& out) {
+  out += kWords<Enum>[static_cast<size_t>(value)];
+}
+
+template struct EnumSyntax<Comparison>;
+template struct EnumSyntax<FftType>;
+template struct EnumSyntax<FusionKind>;
+template struct EnumSyntax<MatrixTranspose>;
+template struct EnumSyntax<RngAlgorithm>;
+
+void OrderSyntax::Read(Scanner& in, bool& total_order) {
+  total_order =
+      ReadChoice(in, {"TOTALORDER", "TOTAL", "PARTIAL", "FLOAT", "SIGNED", "UNSIGNED"}) < 2;
+}
+
+void OrderSyntax::Write(bool total_order, std::string& out) {
+  out += total_order ? "TOTALORDER" : "FLOAT";
+}
+
+void OneDimensionSyntax::Read(Scanner& in, int64_t& dimension) {
+  in.Expect("{");
+  dimension = in.Integer();
+  in.Expect("}");
+}
+
+void OneDimensionSyntax::Write(int64_t dimension, std::string& out) {
+  Append(out, "{", dimension, "}");
+}
+
+void SliceSyntax::Read(Scanner& in, SliceAttrs& slice) {
+  in.List("{", "}", [&] {
+    in.Expect("[");
+    slice.starts.push_back(in.Integer());
+    in.Expect(":");
+    slice.limits.push_back(in.Integer());
+    slice.strides.push_back(in.Accept(":") ? in.Integer() : 1);
+    in.Expect("]");
+  });
+}
+
+void SliceSyntax::Write(const SliceAttrs& slice, std::string& out) {
+  const bool strided = std::ranges::any_of(slice.strides, [](int64_t it) { return it != 1; });
+  out += '{';
+  for (size_t i = 0; i < slice.starts.size(); ++i) {
+    Append(out, i > 0 ? ", [" : "[", slice.starts[i], ":", slice.limits[i]);
+    if (strided) Append(out, ":", slice.strides[i]);
+    out += ']';
+  }
+  out += '}';
+}
+
+void PaddingSyntax::Read(Scanner& in, PadAttrs& padding) {
+  if (!in.AtInteger()) return;  // Of a scalar.
+  do {
+    padding.low.push_back(in.Integer());
+    in.Expect("_");
+    padding.high.push_back(in.Integer());
+    padding.interior.push_back(in.AcceptAdjacent('_') ? in.Integer() : 0);
+  } while (in.AcceptAdjacent('x'));
+}
+
+void PaddingSyntax::Write(const PadAttrs& padding, std::string& out) {
+  const bool dilated = std::ranges::any_of(padding.interior, [](int64_t it) { return it != 0; });
+  for (size_t i = 0; i < padding.low.size(); ++i) {
+    Append(out, i > 0 ? "x" : "", padding.low[i], "_", padding.high[i]);
+    if (dilated) Append(out, "_", padding.interior[i]);
+  }
+}
+
+void AliasSyntax::Read(Scanner& in, std::vector<OutputAlias>& aliases) {
+  in.List("{", "}", [&] {
+    OutputAlias& alias = aliases.emplace_back();
+    PlainSyntax::Read(in, alias.output);
+    in.Expect(":");
+    in.Expect("(");
+    alias.operand = in.Integer();
+    in.Expect(",");
+    PlainSyntax::Read(in, alias.operand_index);
+    in.Expect(")");
+  });
+}
+
+void AliasSyntax::Write(const std::vector<OutputAlias>& aliases, std::string& out) {
+  out += '{';
+  for (const OutputAlias& alias : aliases) {
+    Append(out, &alias == aliases.data() ? "{" : ", {", absl::StrJoin(alias.output, ","), "}: (",
+           alias.operand, ", {", absl::StrJoin(alias.operand_index, ","), "})");
+  }
+  out += '}';
+}
+
+void GroupsSyntax::Read(Scanner& in, std::vector<Dims>& groups) {
+  if (in.Peek() == '[') {
+    ReadIotaGroups(in, groups);
+  } else if (in.PeekWord() == "mesh") {
+    in.Fail(in.RangeOf(in.PeekWord()), "a mesh is for several devices; Ferry compiles for one");
+  } else {
+    in.List("{", "}", [&] { groups.push_back(in.IntegerList()); });
+  }
+}
+
+void GroupsSyntax::Write(const std::vector<Dims>& groups, std::string& out) {
+  out += '{';
+  for (const Dims& group : groups) {
+    if (&group != groups.data()) out += ',';
+    PlainSyntax::Write(group, out);
+  }
+  out += '}';
+}
+
+void ReadPrecisions(Scanner& in, Precision& lhs, Precision& rhs) {
+  in.Expect("{");
+  EnumSyntax<Precision>::Read(in, lhs);
+  in.Expect(",");
+  EnumSyntax<Precision>::Read(in, rhs);
+  in.Expect("}");
+}
+
+void WritePrecisions(Precision lhs, Precision rhs, std::string& out) {
+  out += '{';
+  EnumSyntax<Precision>::Write(lhs, out);
+  out += ',';
+  EnumSyntax<Precision>::Write(rhs, out);
+  out += '}';
+}
+
+}  // namespace ferry

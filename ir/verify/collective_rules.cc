@@ -1,0 +1,114 @@
+// Collectives, for any number of devices. VerifySingleDevice narrows them to one.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "ferry/ir/limits.h"
+#include "ferry/ir/verify/expect.h"
+#include "ferry/ir/verify/rules.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+absl::Status CheckGroups(const Instruction& op) {
+  const bool is_permute = op.Is(Opcode::kCollectivePermute);
+  absl::flat_hash_set<std::pair<size_t, int64_t>> seen;  // A permute has sources and targets.
+  for (const Dims& group : op.attrs<CollectiveAttrs>().groups) {
+    if (is_permute)
+      FERRY_RETURN_IF_ERROR(ExpectLength(op, "a source-target pair", group.size(), 2));
+    if (group.empty()) return Mismatch(op, "a group", "empty", "some devices");
+    for (size_t i = 0; i < group.size(); ++i) {
+      FERRY_RETURN_IF_ERROR(ExpectInRange(op, "a device", group[i], 0, kMaxReplicas - 1));
+      if (seen.emplace(is_permute ? i : 0, group[i]).second) continue;
+      return Mismatch(op, Cat("device ", group[i]), "named twice", "once");
+    }
+  }
+  return ExpectLeastOperandCount(op, 1);
+}
+
+absl::Status CheckKeepsShapes(const Instruction& op) {
+  FERRY_RETURN_IF_ERROR(CheckGroups(op));
+  return ExpectResult(op, OneOrTuple(OperandShapes(op, 0, op.operand_count())));
+}
+
+absl::Status CheckAllReduce(const Instruction& op) {
+  FERRY_RETURN_IF_ERROR(CheckKeepsShapes(op));
+  return ExpectCombiner(op, 0, 1);
+}
+
+absl::Status ExpectOneDimension(const Instruction& op) {
+  const Dims& dimensions = op.attrs<CollectiveAttrs>().dimensions;
+  FERRY_RETURN_IF_ERROR(ExpectLength(op, "dimensions", dimensions.size(), 1));
+  for (const Instruction* operand : op.operands()) {
+    FERRY_RETURN_IF_ERROR(ExpectDimensions(op, "dimensions", dimensions, operand->shape().rank()));
+  }
+  return absl::OkStatus();
+}
+
+// Whether `whole` is some copies of `shard` along the dimension: one for each device of a group,
+// or any number where the group is all devices.
+bool IsShardOf(const Shape& shard, const Shape& whole, const CollectiveAttrs& attrs) {
+  if (shard.type() != whole.type() || shard.rank() != whole.rank()) return false;
+  const int64_t along = attrs.dimensions[0];
+  Dims dims = whole.dims();
+  const int64_t devices = attrs.groups.empty()
+                              ? dims[along] / std::max<int64_t>(shard.dim(along), 1)
+                              : std::ssize(attrs.groups[0]);
+  if (devices == 0) return shard.dims() == dims;
+  if (dims[along] % devices != 0) return false;
+  dims[along] /= devices;
+  return shard.dims() == dims;
+}
+
+absl::Status CheckSharding(const Instruction& op) {
+  FERRY_RETURN_IF_ERROR(CheckGroups(op));
+  FERRY_RETURN_IF_ERROR(ExpectOneDimension(op));
+  const bool gathers = op.Is(Opcode::kAllGather);
+  const std::vector<Shape> results =
+      op.operand_count() == 1 ? std::vector{op.shape()} : op.shape().elements();
+  const auto fits = [&](const Instruction* operand, const Shape& result) {
+    const auto& attrs = op.attrs<CollectiveAttrs>();
+    return gathers ? IsShardOf(operand->shape(), result, attrs)
+                   : IsShardOf(result, operand->shape(), attrs);
+  };
+  if (!std::ranges::equal(op.operands(), results, fits)) {
+    return ResultMismatch(op, Cat("each operand ", gathers ? "joined" : "divided",
+                                  " over its group along that dimension"));
+  }
+  return gathers ? absl::OkStatus() : ExpectCombiner(op, 0, 1);
+}
+
+// Either splits one array along a dimension, or exchanges whole operands.
+absl::Status CheckAllToAll(const Instruction& op) {
+  FERRY_RETURN_IF_ERROR(CheckGroups(op));
+  if (op.attrs<CollectiveAttrs>().dimensions.empty()) {
+    return ExpectResult(op, Shape::Tuple(OperandShapes(op, 0, op.operand_count())));
+  }
+  FERRY_RETURN_IF_ERROR(ExpectOperandCount(op, 1));
+  FERRY_RETURN_IF_ERROR(ExpectOneDimension(op));
+  return ExpectResult(op, op.operand(0)->shape());
+}
+
+absl::Status CheckId(const Instruction& op) {
+  return ExpectResult(op, Shape::Scalar(ElementType::kU32));
+}
+
+}  // namespace
+
+std::vector<Rule> CollectiveRules() {
+  return {
+      {Opcode::kAllReduce, CheckAllReduce, 1},
+      {Opcode::kReduceScatter, CheckSharding, 1},
+      {Opcode::kAllGather, CheckSharding},
+      {Opcode::kAllToAll, CheckAllToAll},
+      {Opcode::kCollectiveBroadcast, CheckKeepsShapes},
+      {Opcode::kCollectivePermute, CheckKeepsShapes},
+      {Opcode::kPartitionId, CheckId},
+      {Opcode::kReplicaId, CheckId},
+  };
+}
+
+}  // namespace ferry

@@ -1,0 +1,32 @@
+// What each operation asks of its operands, attributes and callees, and the shape that it gives.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "ferry/ir/instruction.h"
+
+namespace ferry {
+
+// Its operands and callees must have passed already.
+absl::Status CheckInstruction(const Instruction& op);
+
+// A rule may assume valid shapes, the right attribute struct, as many operands as opcodes.def gives
+// and as many callees as the rule itself does, and that operands are arrays unless it says not.
+struct Rule {
+  Opcode opcode;
+  absl::Status (*check)(const Instruction& op);
+  int callee_count = 0;  // Or kVariadic.
+  bool takes_any_shape = false;
+};
+
+// Together these have one rule for each opcode.
+std::vector<Rule> ElementwiseRules();
+std::vector<Rule> MovementRules();
+std::vector<Rule> IndexingRules();
+std::vector<Rule> ReductionRules();
+std::vector<Rule> LinearAlgebraRules();
+std::vector<Rule> ControlRules();
+std::vector<Rule> CollectiveRules();
+
+}  // namespace ferry

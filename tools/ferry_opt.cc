@@ -1,0 +1,147 @@
+// ferry-opt: HLO text in, passes, text out.
+
+#include <iostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "ferry/ir/diagnostics.h"
+#include "ferry/ir/parser.h"
+#include "ferry/ir/printer.h"
+#include "ferry/passes/pass_manager.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+#include "ferry/tools/flags.h"
+#include "ferry/tools/test_files.h"
+
+namespace ferry {
+namespace {
+
+struct Settings {
+  CompileOptions options;
+  Pipeline pipeline;
+  std::string output = "-";
+  bool list_passes = false;
+  bool print_after_all = false;
+  bool time_passes = false;
+  bool split_input_file = false;
+  bool verify_diagnostics = false;
+};
+
+absl::Status AddPasses(std::string_view names, Pipeline& pipeline) {
+  for (const absl::string_view name : absl::StrSplit(ToAbsl(names), ',')) {
+    FERRY_ASSIGN_OR_RETURN(Pass pass, FindPass(FromAbsl(name)));
+    pipeline.Add(std::move(pass));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Flag> Flags(Settings& settings) {
+  std::vector<Flag> flags = {
+      {"--passes=A,B", "Run just these passes",
+       [&](std::string_view names) { return AddPasses(names, settings.pipeline); }},
+      SwitchFlag("--list-passes", "List the passes", settings.list_passes),
+      {"--target=NAME", "host (the default), sm_80, sm_90a, gfx90a, simt32, ...",
+       [&](std::string_view name) -> absl::Status {
+         FERRY_ASSIGN_OR_RETURN(settings.options.target, Target::FromName(name));
+         return absl::OkStatus();
+       }},
+      TextFlag("-o FILE", "Write here instead of to standard output", settings.output),
+      SwitchFlag("--print-after-all", "Print the module to standard error after each pass",
+                 settings.print_after_all),
+      SwitchFlag("--time-passes", "Print each pass's time to standard error", settings.time_passes),
+      SwitchFlag("--split-input-file", "Treat the parts between '// -----' lines as modules",
+                 settings.split_input_file),
+      SwitchFlag("--verify-diagnostics", "Compare diagnostics with 'expected-error' comments",
+                 settings.verify_diagnostics),
+  };
+  std::ranges::move(CompileOptionFlags(settings.options), std::back_inserter(flags));
+  return flags;
+}
+
+std::string PassList() {
+  std::string list;
+  for (const Pass& pass : AllPasses()) {
+    absl::StrAppendFormat(&list, "%-28s %s\n", pass.name, pass.summary);
+  }
+  return list;
+}
+
+class Driver {
+ public:
+  explicit Driver(const Settings& settings) : settings_(settings) {}
+
+  // Goes on after a part that fails, and writes the output only if none did.
+  absl::Status Run(const std::string& path) {
+    FERRY_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+    const SourceFile file = {DisplayName(path), std::move(text)};
+    const std::vector parts = settings_.split_input_file ? SplitFile(file) : std::vector{file};
+    std::string errors;
+    for (const SourceFile& part : parts) {
+      if (&part != parts.data()) Append(output_, kSplitMarker, "\n");
+      const absl::Status status = RunPart(part);
+      if (!status.ok()) Append(errors, errors.empty() ? "" : "\n", status.message());
+    }
+    if (settings_.time_passes) std::cerr << times_.ToTable();
+    if (!errors.empty()) return absl::InvalidArgumentError(errors);
+    return WriteFile(settings_.output, output_);
+  }
+
+ private:
+  absl::Status RunPart(const SourceFile& part) {
+    std::vector<std::string> diagnostics;
+    absl::Status status = ParseAndTransform(part, diagnostics);
+    if (!settings_.verify_diagnostics) {
+      for (const std::string& warning : diagnostics) std::cerr << warning << '\n';
+      return status;
+    }
+    if (!status.ok()) diagnostics.emplace_back(status.message());
+    return VerifyDiagnostics(part, std::move(diagnostics));
+  }
+
+  absl::Status ParseAndTransform(const SourceFile& part, std::vector<std::string>& warnings) {
+    FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ParseModule(part));
+    absl::Status status = Transform(*module);
+    for (const Warning& warning : module->warnings()) {
+      warnings.push_back(
+          FormatDiagnostic(module->source(), warning.location, "warning", warning.message));
+    }
+    return status;
+  }
+
+  absl::Status Transform(Module& module) {
+    const PassObserver observer = [this](const PassRun& run, const Module& result) {
+      times_.Record(run);
+      if (!settings_.print_after_all) return;
+      std::cerr << "// After " << run.name << (run.changed ? "\n" : " (no change)\n")
+                << Print(result) << '\n';
+    };
+    FERRY_RETURN_IF_ERROR(settings_.pipeline.Run(module, settings_.options, observer));
+    output_ += Print(module);
+    return absl::OkStatus();
+  }
+
+  const Settings& settings_;
+  std::string output_;
+  PassTimes times_;
+};
+
+int Main(int argc, const char* const* argv) {
+  Settings settings;
+  CommandLine command = {
+      .tool = "ferry-opt",
+      .summary = "Parses and verifies a module, runs passes on it and prints it.",
+      .flags = Flags(settings)};
+  if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
+  if (settings.list_passes) return command.Finish(WriteFile(settings.output, PassList()));
+  if (command.input.empty()) return command.UsageError("no input file");
+  return command.Finish(Driver(settings).Run(command.input));
+}
+
+}  // namespace
+}  // namespace ferry
+
+int main(int argc, char** argv) { return ferry::Main(argc, argv); }
