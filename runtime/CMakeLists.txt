@@ -1,1 +1,12 @@
 ferry_component(PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS})
+
+include(${PROJECT_SOURCE_DIR}/cmake/FerryGpuKernels.cmake)
+ferry_embed_gpu_kernels(ferry_runtime cuda/make_batch_pointers.cu rocm/make_batch_pointers.hip)
+
+# The CUDA toolkit is optional. Its headers give NVTX ranges, and tests compare Ferry's own
+# declarations with them.
+find_path(FERRY_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include)
+if(FERRY_CUDA_INCLUDE_DIR)
+  set_property(SOURCE profiler_range.cc PROPERTY COMPILE_OPTIONS -isystem${FERRY_CUDA_INCLUDE_DIR})
+endif()

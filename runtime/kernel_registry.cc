@@ -1,6 +1,8 @@
 #include "ferry/runtime/kernel_registry.h"
 
+#include "ferry/runtime/cuda/cuda_kernels.h"
 #include "ferry/runtime/host/host_kernels.h"
+#include "ferry/runtime/rocm/rocm_kernels.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -10,6 +12,8 @@ KernelRegistry& KernelRegistry::Global() {
   static KernelRegistry& global = *[] {
     auto* registry = new KernelRegistry;
     FERRY_CHECK(RegisterHostKernels(*registry).ok());
+    FERRY_CHECK(RegisterCudaKernels(*registry).ok());
+    FERRY_CHECK(RegisterRocmKernels(*registry).ok());
     return registry;
   }();
   return global;

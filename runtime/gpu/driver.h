@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include "absl/status/statusor.h"
+#include "ferry/runtime/device.h"
+#include "ferry/runtime/gpu/driver_api.h"
+
+namespace ferry::gpu {
+
+// What a vendor's driver and one of its GPUs can do.
+struct Capabilities {
+  DeviceDescription description;
+  KernelImage::Format code_format = KernelImage::Format::kPtx;
+  bool has_pools = false;
+  bool has_capped_pools = false;
+  bool registers_in_place = false;  // Registered host memory has the same address on the GPU.
+};
+
+// A copy of `depth` planes of `height` rows of `width` bytes, not between two host memories.
+struct BoxCopy {
+  struct Side {
+    DeviceMemory memory;
+    int64_t pitch;           // Bytes from a row to the next; at least the width.
+    int64_t rows_per_plane;  // At least the height.
+  };
+
+  Side from;
+  Side to;
+  int64_t width;
+  int64_t height;
+  int64_t depth;
+};
+
+// A vendor's driver, attached to one GPU. Subclasses hold all that differs between vendors.
+class Driver {
+ public:
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+
+  const DriverApi& api() const { return api_; }
+  int device() const { return device_; }
+  const Capabilities& capabilities() const { return capabilities_; }
+
+  virtual absl::Status MakeCurrent() const = 0;
+  virtual absl::StatusOr<bool> IsPinned(void* host_address) const = 0;
+  // False, with nothing enqueued, if the driver cannot make this copy in one call.
+  virtual absl::StatusOr<bool> CopyBox(const BoxCopy& box, void* stream) const = 0;
+
+  // Calls an entry point with the context current.
+  template <typename... Parameters>
+  absl::Status Call(const EntryPoint<Result(Parameters...)>& entry,
+                    std::type_identity_t<Parameters>... arguments) const {
+    FERRY_RETURN_IF_ERROR(MakeCurrent());
+    return CallWithoutContext(entry, arguments...);
+  }
+
+  // The same, but gives false in place of the error `expected`.
+  template <typename... Parameters>
+  absl::StatusOr<bool> Try(Result expected, const EntryPoint<Result(Parameters...)>& entry,
+                           std::type_identity_t<Parameters>... arguments) const {
+    FERRY_RETURN_IF_ERROR(MakeCurrent());
+    const Result result = entry.function(arguments...);
+    if (result != Result::kSuccess && result != expected) return Error(entry.symbol, result);
+    return result == Result::kSuccess;
+  }
+
+ protected:
+  explicit Driver(const DriverApi& api) : api_(api) {}
+
+  // Starts the driver and finds the GPU and its name.
+  absl::Status Attach(Platform platform, int ordinal);
+  Capabilities& mutable_capabilities() { return capabilities_; }
+
+  // "CUDA_ERROR_INVALID_VALUE: invalid argument"
+  virtual std::string Explain(Result result) const = 0;
+
+  template <typename... Parameters>
+  absl::Status CallWithoutContext(const EntryPoint<Result(Parameters...)>& entry,
+                                  std::type_identity_t<Parameters>... arguments) const {
+    const Result result = entry.function(arguments...);
+    return result == Result::kSuccess ? absl::OkStatus() : Error(entry.symbol, result);
+  }
+
+ private:
+  absl::Status Error(const char* symbol, Result result) const;
+
+  const DriverApi api_;
+  int device_ = 0;
+  Capabilities capabilities_;
+};
+
+}  // namespace ferry::gpu
