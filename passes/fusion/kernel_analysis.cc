@@ -1,0 +1,168 @@
+#include "ferry/passes/fusion/kernel_analysis.h"
+
+#include <algorithm>
+
+#include "ferry/ir/computation.h"
+
+namespace ferry {
+namespace {
+
+// Finds the heroes and the domain that they imply. Returns whether they agree on it.
+bool FindHeroes(const KernelBody& body, KernelAnalysis& kernel) {
+  for (const Instruction* member : body.members) {
+    const std::optional<RowGeometry> rows = ParallelReduction(*member);
+    const std::optional<TransposeGeometry> transpose = TiledTranspose(*member);
+    if (!rows && !transpose) continue;
+    if (kernel.heroes.empty()) {
+      kernel.rows = rows.value_or(RowGeometry{});
+      kernel.transpose = transpose.value_or(TransposeGeometry{});
+      kernel.element_count = ElementCount(*member->operand(0));
+      kernel.kind = transpose              ? FusionKind::kTranspose
+                    : rows->minor_is_along ? FusionKind::kRowReduction
+                                           : FusionKind::kColumnReduction;
+    } else if (rows != kernel.rows && transpose != kernel.transpose) {
+      return false;
+    }
+    kernel.heroes.push_back(member);
+  }
+  return true;
+}
+
+bool Reduces(const KernelAnalysis& kernel) { return !kernel.rows.groups.empty(); }
+
+// Marks where each output is written. Returns whether all of them fit the domain.
+bool PlaceOutputs(const KernelBody& body, KernelAnalysis& kernel) {
+  for (const Instruction* output : body.outputs) {
+    const bool updates = output->Is(Opcode::kDynamicUpdateSlice);
+    if (updates) kernel.update = output;
+    const int64_t count = ElementCount(updates ? *output->operand(1) : *output);
+    if (kernel.heroes.empty() && output == body.outputs.front()) kernel.element_count = count;
+    if (count == kernel.element_count) {
+      kernel.uses[output].access = kAtElement;
+    } else if (Reduces(kernel) && count == kernel.rows.row_count()) {
+      kernel.uses[output].access = kAtRow;
+    } else {
+      return false;
+    }
+  }
+  return kernel.update == nullptr || (body.outputs.size() == 1 && !Reduces(kernel));
+}
+
+bool FillsRows(const Instruction& member, const RowGeometry& rows) {
+  if (!member.Is(Opcode::kBroadcast) || !std::ranges::is_sorted(member.dimensions())) return false;
+  const Shape& shape = member.shape();
+  return ElementCount(*member.operand(0)) == rows.row_count() &&
+         RowGeometry::Of(shape.dims(), OtherDims(shape.rank(), member.dimensions())) == rows;
+}
+
+// Whether `member` slices out the very elements that `update` replaces.
+bool SlicesUpdatedWindow(const Instruction& member, const Instruction* update) {
+  return update != nullptr && member.Is(Opcode::kDynamicSlice) &&
+         member.operand(0) == update->operand(0) &&
+         member.shape().dims() == update->operand(1)->shape().dims() &&
+         std::equal(member.operands().begin() + 1, member.operands().end(),
+                    update->operands().begin() + 2, update->operands().end());
+}
+
+uint8_t OperandAccess(const KernelAnalysis& kernel, const Instruction& member, int64_t operand) {
+  const uint8_t access = kernel.UseOf(member).access;
+  if (&member == kernel.update) return operand == 0 ? 0 : operand == 1 ? kAtElement : kElsewhere;
+  if (PreservesPositions(member, operand)) return access;
+  if (ParallelReduction(member) && operand < member.operand_count() / 2) return kAtElement;
+  if (access == kAtElement) {
+    if (Reduces(kernel) && FillsRows(member, kernel.rows)) return kAtRow;
+    if (operand == 0 && SlicesUpdatedWindow(member, kernel.update)) return 0;
+  }
+  return kElsewhere;
+}
+
+void NumberStages(const KernelBody& body, KernelAnalysis& kernel) {
+  auto next_hero = kernel.heroes.begin();
+  for (const Instruction* member : body.members) {
+    int stage = 0;
+    for (const Instruction* operand : member->operands()) {
+      stage = std::max(stage, kernel.UseOf(*operand).stage);
+    }
+    if (next_hero != kernel.heroes.end() && *next_hero == member) {
+      ++stage;
+      ++next_hero;
+    }
+    KernelAnalysis::Use& use = kernel.uses[member];
+    use.stage = stage;
+    if (Reduces(kernel) && stage > 0 && (use.access & kAtElement) != 0) kernel.revisits_rows = true;
+  }
+}
+
+}  // namespace
+
+bool HasIndexedForm(const Instruction& instruction) {
+  switch (instruction.opcode()) {
+    case Opcode::kConvolution:
+    case Opcode::kDot:
+    case Opcode::kIota:
+    case Opcode::kReduce:
+    case Opcode::kReduceWindow:
+      return true;
+    case Opcode::kConstant:
+      return instruction.shape().is_array() && instruction.shape().rank() == 0;
+    case Opcode::kBitcast:
+      return false;
+    default:
+      return instruction.shape().is_array() &&
+             (instruction.Has(kElementwise) || instruction.Has(kMovesData));
+  }
+}
+
+KernelBody KernelBody::Of(const Instruction& step) {
+  if (!step.Is(Opcode::kFusion)) {
+    return {{&step}, {step.operands().begin(), step.operands().end()}, {&step}};
+  }
+  const Computation& fused = *step.callee();
+  const Instruction* root = fused.root();
+  KernelBody body = {.inputs = {fused.parameters().begin(), fused.parameters().end()},
+                     .outputs = {root}};
+  if (root->Is(Opcode::kTuple)) {
+    body.outputs.assign(root->operands().begin(), root->operands().end());
+  }
+  for (const Instruction* member : fused.PostOrder()) {
+    if (!member->Is(Opcode::kParameter) && !member->Is(Opcode::kTuple)) {
+      body.members.push_back(member);
+    }
+  }
+  return body;
+}
+
+KernelAnalysis::Use KernelAnalysis::UseOf(const Instruction& value) const {
+  const auto found = uses.find(&value);
+  return found == uses.end() ? Use{} : found->second;
+}
+
+std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body) {
+  KernelAnalysis kernel;
+  if (!FindHeroes(body, kernel) || !PlaceOutputs(body, kernel)) return std::nullopt;
+  for (auto member = body.members.rbegin(); member != body.members.rend(); ++member) {
+    if ((*member)->Is(Opcode::kDynamicUpdateSlice) && *member != kernel.update) return std::nullopt;
+    for (int64_t i = 0; i < (*member)->operand_count(); ++i) {
+      const uint8_t access = OperandAccess(kernel, **member, i);
+      kernel.uses[(*member)->operand(i)].access |= access;
+    }
+  }
+  const uint8_t home = Reduces(kernel) ? kAtRow : kAtElement;
+  for (const Instruction* hero : kernel.heroes) {
+    if (kernel.UseOf(*hero).access != home) return std::nullopt;
+  }
+  if (kernel.update != nullptr) {
+    // Other threads may already have overwritten whatever else the kernel would read of its target.
+    const Instruction* target = kernel.update->operand(0);
+    const bool is_whole_update = target == kernel.update->operand(1) && body.members.size() == 1;
+    if (std::ranges::count(body.inputs, target) == 0 ||
+        (kernel.UseOf(*target).access != 0 && !is_whole_update && ElementCount(*target) > 1)) {
+      return std::nullopt;
+    }
+  }
+  NumberStages(body, kernel);
+  if (kernel.revisits_rows && kernel.kind != FusionKind::kRowReduction) return std::nullopt;
+  return kernel;
+}
+
+}  // namespace ferry
