@@ -28,8 +28,6 @@ bool FindHeroes(const KernelBody& body, KernelAnalysis& kernel) {
   return true;
 }
 
-bool Reduces(const KernelAnalysis& kernel) { return !kernel.rows.groups.empty(); }
-
 // Marks where each output is written. Returns whether all of them fit the domain.
 bool PlaceOutputs(const KernelBody& body, KernelAnalysis& kernel) {
   for (const Instruction* output : body.outputs) {
@@ -39,13 +37,13 @@ bool PlaceOutputs(const KernelBody& body, KernelAnalysis& kernel) {
     if (kernel.heroes.empty() && output == body.outputs.front()) kernel.element_count = count;
     if (count == kernel.element_count) {
       kernel.uses[output].access = kAtElement;
-    } else if (Reduces(kernel) && count == kernel.rows.row_count()) {
+    } else if (kernel.reduces() && count == kernel.rows.row_count()) {
       kernel.uses[output].access = kAtRow;
     } else {
       return false;
     }
   }
-  return kernel.update == nullptr || (body.outputs.size() == 1 && !Reduces(kernel));
+  return kernel.update == nullptr || (body.outputs.size() == 1 && !kernel.reduces());
 }
 
 bool FillsRows(const Instruction& member, const RowGeometry& rows) {
@@ -70,7 +68,7 @@ uint8_t OperandAccess(const KernelAnalysis& kernel, const Instruction& member, i
   if (PreservesPositions(member, operand)) return access;
   if (ParallelReduction(member) && operand < member.operand_count() / 2) return kAtElement;
   if (access == kAtElement) {
-    if (Reduces(kernel) && FillsRows(member, kernel.rows)) return kAtRow;
+    if (kernel.reduces() && FillsRows(member, kernel.rows)) return kAtRow;
     if (operand == 0 && SlicesUpdatedWindow(member, kernel.update)) return 0;
   }
   return kElsewhere;
@@ -89,7 +87,7 @@ void NumberStages(const KernelBody& body, KernelAnalysis& kernel) {
     }
     KernelAnalysis::Use& use = kernel.uses[member];
     use.stage = stage;
-    if (Reduces(kernel) && stage > 0 && (use.access & kAtElement) != 0) kernel.revisits_rows = true;
+    if (kernel.reduces() && stage > 0 && (use.access & kAtElement) != 0) kernel.revisits_rows = true;
   }
 }
 
@@ -147,7 +145,7 @@ std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body) {
       kernel.uses[(*member)->operand(i)].access |= access;
     }
   }
-  const uint8_t home = Reduces(kernel) ? kAtRow : kAtElement;
+  const uint8_t home = kernel.reduces() ? kAtRow : kAtElement;
   for (const Instruction* hero : kernel.heroes) {
     if (kernel.UseOf(*hero).access != home) return std::nullopt;
   }

@@ -39,6 +39,7 @@ struct KernelAnalysis {
   };
 
   Use UseOf(const Instruction& value) const;
+  bool reduces() const { return !rows.groups.empty(); }
 
   FusionKind kind = FusionKind::kLoop;
   int64_t element_count = 0;  // Of the domain.

@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "ferry/passes/fusion/kernel_analysis.h"
+#include "ferry/passes/fusion/work.h"
 
 namespace ferry {
 namespace {
 
-// Work is counted in simple arithmetic instructions.
-constexpr double kExpensiveWork = 10;
 constexpr double kLoadWork = 4;
 // Tiny arrays are always cheaper to recompute than to launch a kernel for, but not to compile.
 constexpr int64_t kMaxRepeatedInstructions = 24;
@@ -43,40 +42,6 @@ struct Evaluation {
 
 // All that a kernel does to produce one element of a value.
 using Cone = std::vector<Evaluation>;
-
-// How many elements of an operand one element of the result reads.
-double ReadsPerElement(const Instruction& user, int64_t operand) {
-  const auto count = [](const Instruction& x) { return static_cast<double>(ElementCount(x)); };
-  const bool is_init = operand >= user.operand_count() / 2;
-  double reads = 1;
-  switch (user.opcode()) {
-    case Opcode::kConcatenate:
-    case Opcode::kBitcastConvert:
-      return count(*user.operand(operand)) / count(user);
-    case Opcode::kReduce:
-      return is_init ? 1 : count(*user.operand(0)) / count(user);
-    case Opcode::kReduceWindow:
-      for (const WindowDimension& dim : user.attrs<WindowAttrs>().window) reads *= dim.size;
-      return is_init ? 1 : reads;
-    case Opcode::kDot:
-      for (const int64_t dim : user.attrs<DotAttrs>().lhs_contracting) {
-        reads *= user.operand(0)->shape().dim(dim);
-      }
-      return reads;
-    case Opcode::kConvolution:
-      return count(*user.operand(1)) /
-             user.shape().dim(user.attrs<ConvolutionAttrs>().output_feature);
-    default:
-      return 1;
-  }
-}
-
-double WorkPerElement(const Instruction& instruction) {
-  if (instruction.Is(Opcode::kIota)) return 1;
-  if (instruction.Has(kElementwise)) return instruction.Has(kExpensive) ? kExpensiveWork : 1;
-  if (instruction.operand_count() == 0 || instruction.Has(kMovesData)) return 0;
-  return ReadsPerElement(instruction, 0);
-}
 
 // Whether storing its operand always beats storing the instruction itself.
 bool IsTransparent(const Instruction& instruction) {
@@ -258,7 +223,7 @@ class Planner {
         step.count *= reads;
       }
     }
-    std::ranges::stable_sort(cone, {}, &Evaluation::key);
+    std::ranges::sort(cone, {}, &Evaluation::key);
     cone.erase(std::ranges::unique(cone, {}, &Evaluation::key).begin(), cone.end());
     return cone;
   }

@@ -1,0 +1,17 @@
+// Instructions each of whose elements one thread folds from many, in order.
+#pragma once
+
+#include "ferry/codegen/emitters/evaluator.h"
+
+namespace ferry {
+
+// `instruction` is a reduce, a reduce-window, a dot or a convolution.
+Elements EmitInnerLoop(Evaluator& evaluator, const Instruction& instruction, const Index& position);
+
+// Long sums of floats of under 32 bits are kept in f32.
+ElementType SumTypeOf(ElementType type);
+
+// The reducer of a reduce or reduce-window, on what it has so far and what comes next.
+Elements EmitReducer(const Instruction& reduce, ElementSpan so_far, ElementSpan next);
+
+}  // namespace ferry
