@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 namespace ferry {
@@ -15,6 +16,10 @@ constexpr int64_t CeilDiv(int64_t value, int64_t divisor) {
 
 constexpr int64_t RoundUp(int64_t value, int64_t multiple) {
   return CeilDiv(value, multiple) * multiple;
+}
+
+constexpr int64_t CeilPowerOfTwo(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
 
 }  // namespace ferry

@@ -62,16 +62,18 @@ Elements Evaluator::FoldPart(int64_t count, int64_t part_size, const Index& part
                              ElementSpan initial, Step step) {
   if (count == 0) return {initial.begin(), initial.end()};
   const Index first = part * part_size;
-  if (part_size == 1 || count == 1) return step(first, initial);
+  if (part_size == 1 && first.max() < count) return step(first, initial);
   const Scalar type = IndexTypeFor(count + part_size);
   const Value begin = space_.Emit(first, type);
   const Value end =
       first.max() + part_size <= count ? begin + part_size : Min(begin + part_size, count);
-  const Values last = builder().For(begin, end, 1, Flatten(initial), [&](Value i, ValueSpan carried) {
-    Values next;
-    InScope([&] { next = Flatten(step(space_.Variable(i, count), Unflatten(carried, initial))); });
-    return next;
-  });
+  const Values last =
+      builder().For(begin, end, 1, Flatten(initial), [&](Value i, ValueSpan carried) {
+        Values next;
+        InScope(
+            [&] { next = Flatten(step(space_.Variable(i, count), Unflatten(carried, initial))); });
+        return next;
+      });
   return Unflatten(last, initial);
 }
 
