@@ -10,3 +10,7 @@ find_path(FERRY_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/l
 if(FERRY_CUDA_INCLUDE_DIR)
   set_property(SOURCE profiler_range.cc PROPERTY COMPILE_OPTIONS -isystem${FERRY_CUDA_INCLUDE_DIR})
 endif()
+
+# KISS FFT's C++ interface is one header.
+find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
+target_include_directories(ferry_runtime SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})

@@ -1,7 +1,18 @@
+#include "ferry/passes/library/rewrite_convolutions.h"
+#include "ferry/passes/library/rewrite_dots.h"
+#include "ferry/passes/library/rewrite_ffts.h"
+#include "ferry/passes/library/rewrite_solvers.h"
 #include "ferry/passes/pass.h"
 
 namespace ferry {
 
-std::vector<Pass> LibraryPasses() { return {}; }
+std::vector<Pass> LibraryPasses() {
+  return {
+      {"rewrite-convolutions", "Turn convolutions into patches and dots", RewriteConvolutions},
+      {"rewrite-ffts", "Express FFTs through forward complex ones", RewriteFfts},
+      {"rewrite-solvers", "Prepare solves and factorisations for LAPACK", RewriteSolvers},
+      {"rewrite-dots", "Turn dots and the views around them into BLAS calls", RewriteDots},
+  };
+}
 
 }  // namespace ferry

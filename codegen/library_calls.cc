@@ -1,0 +1,120 @@
+#include "ferry/codegen/library_calls.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "ferry/ir/diagnostics.h"
+#include "ferry/passes/library/gemm_mapping.h"
+#include "ferry/passes/library/rewrite_solvers.h"
+#include "ferry/runtime/library/library_thunks.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+bool IsGemm(const Instruction& step) {
+  return step.Is(Opcode::kFusion) && step.attrs<FusionAttrs>().kind == FusionKind::kGemm;
+}
+
+bool IsCholesky(const Instruction& step) {
+  return step.IsCustomCall(kCholeskyLower) || step.IsCustomCall(kCholeskyUpper);
+}
+
+int64_t BatchSize(const Shape& shape, size_t core_rank) {
+  return Product(DimSpan(shape.dims()).first(shape.rank() - core_rank));
+}
+
+// A row-major matrix is its own transpose in column-major terms, so sides and triangles swap. The
+// operation on A does not: transposing op(A) X = B gives X' op(A') = B'.
+TriangularSolveDescriptor DescribeSolve(const Instruction& solve) {
+  const auto& attrs = solve.attrs<TriangularSolveAttrs>();
+  const Shape& shape = solve.shape();
+  return {.type = shape.type(),
+          .m = shape.dim(shape.rank() - 1),
+          .n = shape.dim(shape.rank() - 2),
+          .batch = BatchSize(shape, 2),
+          .left_side = !attrs.left_side,
+          .lower = !attrs.lower,
+          .unit_diagonal = attrs.unit_diagonal,
+          .transpose = attrs.transpose_a != MatrixTranspose::kNone,
+          .conjugate = attrs.transpose_a == MatrixTranspose::kAdjoint && IsComplex(shape.type())};
+}
+
+CholeskyDescriptor DescribeCholesky(const Instruction& call) {
+  const Shape& shape = call.operand(0)->shape();
+  return {shape.type(), shape.dims().back(), BatchSize(shape, 2),
+          /*lower=*/call.IsCustomCall(kCholeskyUpper)};
+}
+
+absl::Status CheckSolverCall(const Instruction& step, const Slice& updated, const Slice& result) {
+  const Shape& shape = step.operands().back()->shape();
+  constexpr int64_t kMax = std::numeric_limits<int32_t>::max();
+  const int64_t largest =
+      std::max({BatchSize(shape, 2), shape.dim(shape.rank() - 2), shape.dims().back()});
+  if (largest > kMax) {
+    return ErrorAt(step, Cat("a side or the batch of '", step.name(), "' is ", largest,
+                             ", expected at most ", kMax));
+  }
+  if (updated == result) return absl::OkStatus();
+  return ErrorAt(step, "this step works in place, but was given two buffers",
+                 absl::StatusCode::kInternal);
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> LowerGemm(const Instruction& step,
+                                                 absl::Span<const Slice> operands, Slice result,
+                                                 Slice scratch, bool exact_f32) {
+  std::optional<GemmCall> call = GemmCallOf(step);
+  if (!call) {
+    return ErrorAt(step, "this gemm fusion is not one BLAS call", absl::StatusCode::kInternal);
+  }
+  GemmDescriptor& gemm = call->descriptor;
+  if (exact_f32) gemm.allow_tf32 = false;
+  return MakeGemmThunk(
+      step.name(), gemm, operands[call->a.operand].Part(call->a.offset_bytes, gemm.a_bytes()),
+      operands[call->b.operand].Part(call->b.offset_bytes, gemm.b_bytes()), result, scratch);
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> LowerFft(const Instruction& step, Slice input,
+                                                Slice output) {
+  const auto& [type, lengths] = step.attrs<FftAttrs>();
+  if (type != FftType::kFft) {
+    return ErrorAt(step, "rewrite-ffts has not run", absl::StatusCode::kInternal);
+  }
+  const FftDescriptor fft = {step.shape().type(),
+                             {lengths.begin(), lengths.end()},
+                             BatchSize(step.shape(), lengths.size())};
+  return MakeFftThunk(step.name(), fft, input, output);
+}
+
+}  // namespace
+
+bool IsLibraryCall(const Instruction& step) {
+  return IsGemm(step) || IsCholesky(step) || step.Is(Opcode::kTriangularSolve) ||
+         step.Is(Opcode::kFft);
+}
+
+int64_t LibraryScratchBytes(const Instruction& step, const CompileOptions& options) {
+  if (step.Is(Opcode::kTriangularSolve)) return ScratchBytes(DescribeSolve(step));
+  if (IsCholesky(step)) return ScratchBytes(DescribeCholesky(step));
+  if (!IsGemm(step) || options.target.kind != Target::Kind::kNvidia) return 0;
+  const std::optional<GemmCall> call = GemmCallOf(step);
+  return call ? GemmScratchBytes(call->descriptor, Platform::kCuda) : 0;
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> LowerLibraryCall(const Instruction& step,
+                                                        absl::Span<const Slice> operands,
+                                                        absl::Span<const Slice> results,
+                                                        Slice scratch,
+                                                        const CompileOptions& options) {
+  if (IsGemm(step)) return LowerGemm(step, operands, results[0], scratch, options.exact_f32);
+  if (step.Is(Opcode::kFft)) return LowerFft(step, operands[0], results[0]);
+  FERRY_RETURN_IF_ERROR(CheckSolverCall(step, operands.back(), results[0]));
+  if (IsCholesky(step)) {
+    return MakeCholeskyThunk(step.name(), DescribeCholesky(step), results[0], results[1], scratch);
+  }
+  return MakeTriangularSolveThunk(step.name(), DescribeSolve(step), operands[0], results[0],
+                                  scratch);
+}
+
+}  // namespace ferry

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ferry/ir/element_type.h"
+
+namespace ferry {
+
+// The type in which a library computes on `type`: f32 for narrower floats, else the type itself.
+inline ElementType WidenedType(ElementType type) {
+  return IsFloat(type) && ByteWidth(type) < 4 ? ElementType::kF32 : type;
+}
+
+inline ElementType ComplexTypeOf(ElementType type) {
+  return RealTypeOf(type) == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64;
+}
+
+}  // namespace ferry

@@ -1,0 +1,142 @@
+#include "ferry/passes/library/rewrite_dots.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ferry/ir/builder.h"
+#include "ferry/passes/library/gemm_fusion.h"
+#include "ferry/passes/library/gemm_mapping.h"
+#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/simplify/queries.h"
+
+namespace ferry {
+namespace {
+
+// The least of f32, f64, c64 and c128 that is as wide as the operands and the result.
+ElementType SumType(const Instruction& dot) {
+  const std::array types = {dot.shape().type(), dot.operand(0)->shape().type(),
+                            dot.operand(1)->shape().type()};
+  const bool wide = std::ranges::count(types, ElementType::kF64, RealTypeOf) > 0;
+  const ElementType real = wide ? ElementType::kF64 : ElementType::kF32;
+  return std::ranges::any_of(types, IsComplex) ? ComplexTypeOf(real) : real;
+}
+
+// 16-bit factors are multiplied as they are. bf16 holds every 8-bit float.
+ElementType FactorType(const Instruction& dot) {
+  const auto narrow = [&](int64_t operand) {
+    const ElementType type = dot.operand(operand)->shape().type();
+    return IsFloat(type) && ByteWidth(type) == 1 ? ElementType::kBF16 : type;
+  };
+  const ElementType sum = SumType(dot);
+  return narrow(0) == narrow(1) && WidenedType(narrow(0)) == sum ? narrow(0) : sum;
+}
+
+// Returns the dot that does the work, which may be `dot` itself.
+Instruction& ConvertToBlasTypes(Instruction& dot) {
+  const ElementType factor = FactorType(dot);
+  const ElementType result = dot.shape().type();
+  Builder b(&dot);
+  dot.SetOperands({b.Convert(dot.operand(0), factor), b.Convert(dot.operand(1), factor)});
+  if (result == factor || result == SumType(dot)) return dot;
+  Instruction* wide =
+      b.Op(Opcode::kDot, dot.shape().WithType(SumType(dot)), dot.operands(), dot.attributes());
+  dot.parent()->Replace(&dot, b.Convert(wide, result));
+  return *wide;
+}
+
+int64_t SizeOf(const Instruction& dot, int64_t operand, DimSpan dims) {
+  return Product(Permute(dot.operand(operand)->shape().dims(), dims));
+}
+
+bool IsDegenerate(const Instruction& dot) {
+  return SizeOf(dot, 0, FreeDims(dot, 0)) == 1 || SizeOf(dot, 1, FreeDims(dot, 1)) == 1 ||
+         SizeOf(dot, 0, dot.attrs<DotAttrs>().lhs_contracting) == 1;
+}
+
+// For each dimension of an operand, its place among the result's dimensions followed by the
+// contracting ones.
+Dims LoopNumbers(const Instruction& dot, int64_t operand) {
+  const auto& attrs = dot.attrs<DotAttrs>();
+  Dims loops(dot.operand(operand)->shape().rank());
+  int64_t next = 0;
+  for (const int64_t dim : operand == 0 ? attrs.lhs_batch : attrs.rhs_batch) loops[dim] = next++;
+  if (operand == 1) next += std::ssize(FreeDims(dot, 0));
+  for (const int64_t dim : FreeDims(dot, operand)) loops[dim] = next++;
+  next = dot.shape().rank();
+  for (const int64_t dim : operand == 0 ? attrs.lhs_contracting : attrs.rhs_contracting) {
+    loops[dim] = next++;
+  }
+  return loops;
+}
+
+Dims SortingPermutation(DimSpan keys) {
+  Dims order = Sequence(std::ssize(keys));
+  std::ranges::sort(order, {}, [&](int64_t i) { return keys[i]; });
+  return order;
+}
+
+// The loops, outermost first, in the order of the largest array, which then needs no transpose.
+Dims LoopOrder(const Instruction& dot) {
+  const auto size = [](const Instruction* x) { return x->shape().element_count(); };
+  const int64_t larger = size(dot.operand(0)) >= size(dot.operand(1)) ? 0 : 1;
+  Dims order = size(&dot) > size(dot.operand(larger)) ? Sequence(dot.shape().rank())
+                                                      : LoopNumbers(dot, larger);
+  const int64_t count = dot.shape().rank() + std::ssize(dot.attrs<DotAttrs>().lhs_contracting);
+  for (const int64_t loop : OtherDims(count, order)) order.push_back(loop);
+  return order;
+}
+
+Instruction* MultiplyAndReduce(const Instruction& dot) {
+  Builder b(&dot);
+  const ElementType type = SumType(dot);
+  const Dims order = LoopOrder(dot);
+  Dims sizes = dot.shape().dims();
+  for (const int64_t dim : dot.attrs<DotAttrs>().lhs_contracting) {
+    sizes.push_back(dot.operand(0)->shape().dim(dim));
+  }
+  const Dims positions = InversePermutation(order);
+  const auto spread = [&](int64_t operand) {
+    const Dims dimensions = Permute(positions, LoopNumbers(dot, operand));
+    const Dims ascending = SortingPermutation(dimensions);
+    Instruction* x = b.Transpose(b.Convert(dot.operand(operand), type), ascending);
+    return x->shape().rank() == order.size()
+               ? x
+               : b.Broadcast(x, Permute(sizes, order), Permute(dimensions, ascending));
+  };
+  Instruction* lhs = spread(0);
+  Instruction* sum = b.Binary(Opcode::kMultiply, lhs, spread(1));
+  Dims reduced(positions.begin() + dot.shape().rank(), positions.end());
+  std::ranges::sort(reduced);
+  if (!reduced.empty()) sum = b.Reduce(Opcode::kAdd, sum, b.Integer(0, type), reduced);
+  const Dims kept = Permute(order, OtherDims(std::ssize(order), reduced));
+  return b.Convert(b.Transpose(sum, InversePermutation(kept)), dot.shape().type());
+}
+
+bool RewriteDot(Instruction& dot) {
+  const ElementType type = dot.shape().type();
+  if (!IsFloat(type) && !IsComplex(type)) return false;
+  if (dot.operand(0)->shape().element_count() == 0 ||
+      dot.operand(1)->shape().element_count() == 0) {
+    dot.parent()->Replace(&dot, Builder(&dot).Splat(dot.shape(), 0));
+  } else if (IsDegenerate(dot)) {
+    dot.parent()->Replace(&dot, MultiplyAndReduce(dot));
+  } else {
+    return FuseGemm(ConvertToBlasTypes(dot));
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> RewriteDots(Module& module) {
+  bool changed = false;
+  for (const Computation* computation : module.ControlFlowComputations()) {
+    // Producers first: a transpose that a result absorbs is gone for all of its users.
+    for (Instruction* instruction : computation->PostOrder()) {
+      if (IsOnDevice(*instruction, Opcode::kDot)) changed |= RewriteDot(*instruction);
+    }
+  }
+  return changed;
+}
+
+}  // namespace ferry

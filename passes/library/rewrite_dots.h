@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// Turns each floating-point or complex dot into a kGemm fusion, converting types that a BLAS lacks.
+// A product with a vector, or over a single term, becomes a multiply and a reduce, which fuse with
+// their neighbours. Integer dots stay for the loop emitter. All arrays must be row-major.
+absl::StatusOr<bool> RewriteDots(Module& module);
+
+}  // namespace ferry

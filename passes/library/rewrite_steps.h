@@ -1,0 +1,25 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "ferry/ir/module.h"
+#include "ferry/passes/simplify/queries.h"
+
+namespace ferry {
+
+// Replaces each step on the device that has `opcode` by what `rewrite` returns, unless that is
+// null.
+inline bool RewriteSteps(Module& module, Opcode opcode,
+                         absl::FunctionRef<Instruction*(const Instruction&)> rewrite) {
+  bool changed = false;
+  for (Computation* computation : module.ControlFlowComputations()) {
+    for (Instruction* step : computation->PostOrder()) {
+      Instruction* replacement = IsOnDevice(*step, opcode) ? rewrite(*step) : nullptr;
+      if (replacement == nullptr) continue;
+      computation->Replace(step, replacement);
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace ferry

@@ -1,0 +1,56 @@
+// One way to run one GemmDescriptor through cuBLASLt.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ferry/runtime/kernel_registry.h"
+#include "ferry/runtime/library/libraries.h"
+#include "ferry/runtime/library/vendor_handle.h"
+
+namespace ferry {
+
+// Writes the addresses of all matrices of A, then of B, then of C. Strides are in bytes.
+using GemmPointersKernel =
+    TypedKernel<void(DevicePtr<void*> table, int64_t count, int64_t batch,  //
+                     DevicePtr<void> a, int64_t a_batch_stride, int64_t a_outer_stride,
+                     DevicePtr<void> b, int64_t b_batch_stride, int64_t b_outer_stride,
+                     DevicePtr<void> c, int64_t c_batch_stride, int64_t c_outer_stride)>;
+
+// The library as one device uses it. Its handle may serve several threads and streams at once.
+struct CublasLtContext {
+  static absl::StatusOr<std::unique_ptr<CublasLtContext>> Create(Device& device);
+
+  Device& device;
+  vendor::CublasLt api{};
+  vendor::OwnedHandle handle;
+  std::optional<GemmPointersKernel> make_pointers;
+};
+
+class CublasLtPlan {
+ public:
+  // How the groups of a batch with two levels are run.
+  enum class Batching : uint8_t { kCallPerGroup, kPointerTables };
+
+  // At most `count`, the most promising first, for matrices aligned to `alignment` bytes.
+  static absl::StatusOr<std::vector<CublasLtPlan>> Suggest(const CublasLtContext& context,
+                                                           const GemmDescriptor& gemm,
+                                                           Batching batching, uint32_t alignment,
+                                                           int count);
+
+  absl::Status Enqueue(Stream& stream, const GemmBuffers& buffers) const;
+
+ private:
+  struct Problem;
+
+  CublasLtPlan(std::shared_ptr<const Problem> problem, const vendor::CublasLt::Algorithm& algorithm)
+      : problem_(std::move(problem)), algorithm_(algorithm) {}
+  absl::Status Call(Stream& stream, const GemmBuffers& buffers) const;
+
+  std::shared_ptr<const Problem> problem_;
+  vendor::CublasLt::Algorithm algorithm_;
+};
+
+}  // namespace ferry

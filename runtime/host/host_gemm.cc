@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <numeric>
+#include <vector>
+
+#include "ferry/runtime/host/host_libraries.h"
+#include "ferry/runtime/host/openblas.h"
+#include "ferry/support/math.h"
+#include "ferry/support/thread_pool.h"
+
+namespace ferry {
+namespace {
+
+// About what waking a thread costs.
+constexpr double kMinTaskFlops = 1 << 20;
+// A multiple of the register tiles of OpenBLAS's kernels.
+constexpr int64_t kTileMultiple = 16;
+// 16-bit matrices are widened in blocks of this side, of which three fit a core's caches.
+constexpr int64_t kWideningBlock = 256;
+
+// One product, or a rectangle of one.
+struct Tile {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  const std::byte* a = nullptr;
+  const std::byte* b = nullptr;
+  std::byte* c = nullptr;
+};
+
+Tile PartOf(const GemmDescriptor& gemm, const Tile& whole, int64_t row, int64_t rows,
+            int64_t column, int64_t columns) {
+  const int width = ByteWidth(gemm.input_type);
+  return {std::min(rows, whole.m - row),
+          std::min(columns, whole.n - column),
+          whole.k,
+          whole.a + gemm.a.Offset(row, 0) * width,
+          whole.b + gemm.b.Offset(0, column) * width,
+          whole.c + gemm.c.Offset(row, column) * ByteWidth(gemm.output_type)};
+}
+
+void CallGemm(OpenBlas::Gemm* function, const GemmDescriptor& gemm, const Tile& tile,
+              bool accumulate) {
+  const auto [m, n, k, lda, ldb, ldc] =
+      std::array{static_cast<int>(tile.m),         static_cast<int>(tile.n),
+                 static_cast<int>(tile.k),         static_cast<int>(gemm.a.leading),
+                 static_cast<int>(gemm.b.leading), static_cast<int>(gemm.c.leading)};
+  const void* one = BlasOne(gemm.input_type);
+  function(gemm.a.transposed ? "T" : "N", gemm.b.transposed ? "T" : "N", &m, &n, &k, one, tile.a,
+           &lda, tile.b, &ldb, accumulate ? one : BlasZero(), tile.c, &ldc, 1, 1);
+}
+
+float WidenBf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+// Scaling moves the exponent to its new bias, for subnormal numbers too.
+float WidenF16(uint16_t bits) {
+  const uint32_t magnitude = uint32_t{bits & 0x7fffU} << 13;
+  const uint32_t finite = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
+  const uint32_t wide = (bits & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000 : finite;
+  return std::bit_cast<float>(wide | (uint32_t{bits & 0x8000U} << 16));
+}
+
+uint16_t NarrowToBf16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
+uint16_t NarrowToF16(float value) { return std::bit_cast<uint16_t>(static_cast<_Float16>(value)); }
+
+// Between two column-major blocks.
+template <typename From, typename To, To (*kConvert)(From)>
+void ConvertBlock(int64_t rows, int64_t columns, const void* from, int64_t from_leading, void* to,
+                  int64_t to_leading) {
+  for (int64_t column = 0; column < columns; ++column) {
+    const From* source = static_cast<const From*>(from) + column * from_leading;
+    std::transform(source, source + rows, static_cast<To*>(to) + column * to_leading,
+                   [](From value) { return kConvert(value); });
+  }
+}
+
+// For a tile of at most kWideningBlock a side.
+void MultiplyWidened(OpenBlas::Gemm* sgemm, const GemmDescriptor& gemm, const Tile& tile) {
+  constexpr int64_t kBlockBytes = kWideningBlock * kWideningBlock * sizeof(float);
+  thread_local std::vector<std::byte> blocks(3 * kBlockBytes);
+  std::byte* const a = blocks.data();
+  std::byte* const b = a + kBlockBytes;
+  const bool is_bf16 = gemm.input_type == ElementType::kBF16;
+  const auto widen = [&](const GemmMatrix& matrix, int64_t rows, int64_t columns,
+                         const std::byte* from, std::byte* to) {
+    if (matrix.transposed) std::swap(rows, columns);
+    (is_bf16 ? ConvertBlock<uint16_t, float, WidenBf16>
+             : ConvertBlock<uint16_t, float, WidenF16>)(rows, columns, from, matrix.leading, to,
+                                                        kWideningBlock);
+  };
+
+  const bool narrow_output = gemm.output_type != ElementType::kF32;
+  std::byte* const sums = narrow_output ? b + kBlockBytes : tile.c;
+  const GemmDescriptor wide = {.a = {gemm.a.transposed, kWideningBlock},
+                               .b = {gemm.b.transposed, kWideningBlock},
+                               .c = {false, narrow_output ? kWideningBlock : gemm.c.leading}};
+  for (int64_t done = 0; done < tile.k; done += kWideningBlock) {
+    const int64_t depth = std::min(kWideningBlock, tile.k - done);
+    widen(gemm.a, tile.m, depth, tile.a + gemm.a.Offset(0, done) * sizeof(uint16_t), a);
+    widen(gemm.b, depth, tile.n, tile.b + gemm.b.Offset(done, 0) * sizeof(uint16_t), b);
+    CallGemm(sgemm, wide, {tile.m, tile.n, depth, a, b, sums}, /*accumulate=*/done > 0);
+  }
+  if (!narrow_output) return;
+  (is_bf16 ? ConvertBlock<float, uint16_t, NarrowToBf16>
+           : ConvertBlock<float, uint16_t, NarrowToF16>)(tile.m, tile.n, sums, kWideningBlock,
+                                                         tile.c, gemm.c.leading);
+}
+
+struct TileSize {
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+// Each tile packs its own panels of A and B, so there are only as many as give every core an equal
+// share, and they are as square as that allows.
+TileSize ChooseTileSize(const GemmDescriptor& gemm) {
+  const int64_t products = gemm.batch * gemm.outer;
+  const int64_t cores = UsableCoreCount();
+  const int64_t wanted = products >= 4 * cores ? 1 : cores / std::gcd(cores, products);
+  const double affordable = gemm.flops() / static_cast<double>(products) / kMinTaskFlops;
+  const auto count = static_cast<int64_t>(std::clamp<double>(affordable, 1, wanted));
+  TileSize best = {gemm.m, gemm.n};
+  for (int64_t down = 1; down <= count; ++down) {
+    if (count % down != 0) continue;
+    const TileSize size = {RoundUp(CeilDiv(gemm.m, down), kTileMultiple),
+                           RoundUp(CeilDiv(gemm.n, count / down), kTileMultiple)};
+    if (size.rows + size.columns < best.rows + best.columns) best = size;
+  }
+  return best;
+}
+
+void MultiplyOnPool(OpenBlas::Gemm* function, const GemmDescriptor& gemm,
+                    const GemmBuffers& buffers) {
+  const int width = ByteWidth(gemm.input_type);
+  const bool widened = width == 2;
+  TileSize size = ChooseTileSize(gemm);
+  if (widened) size = {std::min(size.rows, kWideningBlock), std::min(size.columns, kWideningBlock)};
+  const int64_t down = CeilDiv(gemm.m, size.rows);
+  const int64_t tiles = down * CeilDiv(gemm.n, size.columns);
+  const int64_t tasks = tiles * gemm.batch * gemm.outer;
+  const auto run = [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const auto start = [&](DeviceMemory memory, const GemmMatrix& matrix, int element_bytes) {
+        const int64_t product = task / tiles;
+        return static_cast<std::byte*>(memory.data) + (product / gemm.batch * matrix.outer_stride +
+                                                       product % gemm.batch * matrix.batch_stride) *
+                                                          element_bytes;
+      };
+      const Tile whole = {gemm.m,
+                          gemm.n,
+                          gemm.k,
+                          start(buffers.a, gemm.a, width),
+                          start(buffers.b, gemm.b, width),
+                          start(buffers.c, gemm.c, ByteWidth(gemm.output_type))};
+      const Tile tile = PartOf(gemm, whole, task % down * size.rows, size.rows,
+                               task % tiles / down * size.columns, size.columns);
+      if (widened) {
+        MultiplyWidened(function, gemm, tile);
+      } else {
+        CallGemm(function, gemm, tile, /*accumulate=*/false);
+      }
+    }
+  };
+  ParallelFor(tasks, run, std::max<int64_t>(1, kMinTaskFlops * tasks / gemm.flops()));
+}
+
+class HostGemm final : public GemmLibrary {
+ public:
+  static absl::StatusOr<std::unique_ptr<HostGemm>> Create(Device& /*device*/) {
+    FERRY_ASSIGN_OR_RETURN(const OpenBlas* blas, OpenBlas::Get());
+    return std::make_unique<HostGemm>(*blas);
+  }
+  explicit HostGemm(const OpenBlas& blas) : blas_(blas) {}
+
+  absl::Status Multiply(Stream& stream, const GemmDescriptor& gemm,
+                        const GemmBuffers& buffers) override {
+    const bool widened = ByteWidth(gemm.input_type) == 2;
+    FERRY_ASSIGN_OR_RETURN(const int type,
+                           BlasTypeIndex(widened ? ElementType::kF32 : gemm.input_type));
+    return stream.RunOnCpu([function = blas_.gemm[type], gemm, buffers] {
+      MultiplyOnPool(function, gemm, buffers);
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  const OpenBlas& blas_;
+};
+
+}  // namespace
+
+absl::StatusOr<GemmLibrary*> HostGemmLibrary(Device& device) { return device.State<HostGemm>(); }
+
+}  // namespace ferry

@@ -1,0 +1,30 @@
+// OpenBLAS, loaded at run time and set to one thread: Ferry's own pool does the splitting.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+
+namespace ferry {
+
+// The Fortran interface, whose signatures are the same for every element type. The trailing
+// arguments are the lengths of the character ones. Tables are indexed by BlasTypeIndex.
+struct OpenBlas {
+  using Gemm = void(const char* op_a, const char* op_b, const int* m, const int* n, const int* k,
+                    const void* alpha, const void* a, const int* lda, const void* b, const int* ldb,
+                    const void* beta, void* c, const int* ldc, size_t, size_t);
+  using Trsm = void(const char* side, const char* triangle, const char* op, const char* diagonal,
+                    const int* m, const int* n, const void* alpha, const void* a, const int* lda,
+                    void* b, const int* ldb, size_t, size_t, size_t, size_t);
+  using Potrf = void(const char* triangle, const int* n, void* a, const int* lda, int* status,
+                     size_t);
+
+  static absl::StatusOr<const OpenBlas*> Get();
+
+  std::array<Gemm*, 4> gemm;
+  std::array<Trsm*, 4> trsm;
+  std::array<Potrf*, 4> potrf;
+};
+
+}  // namespace ferry
