@@ -32,7 +32,8 @@ struct SharedBuffer {
 // Collects the kernels of one module, each distinct one once, and compiles them together.
 class KernelCompiler {
  public:
-  explicit KernelCompiler(const Target& target);
+  // Given a `cache_folder`, Compile keeps its code there, and takes it from there the next time.
+  explicit KernelCompiler(const Target& target, std::string cache_folder = {});
   ~KernelCompiler();
 
   // `step` is a fusion, or a lone instruction that could be the root of one. All its arrays are
@@ -44,6 +45,7 @@ class KernelCompiler {
 
   // Compiles on all cores. Each launch's kernel is in one of the images.
   absl::StatusOr<std::vector<KernelImage>> Compile();
+  bool cache_hit() const;
 
   // All kernels as one unit, for people and for other tools.
   absl::StatusOr<std::string> EmitMlir();

@@ -43,9 +43,14 @@ enum class Primitive : uint8_t {
   kRoundEven,
   kSqrt,
   kCopySign,
-  kFma,
+  kFma,  // With one rounding on all but the oldest CPUs.
   kCountLeadingZeros,
   kPopulationCount
+};
+
+struct BuiltKernel {
+  KernelLaunch launch;
+  int64_t operation_count = 0;
 };
 
 class KernelBuilder {
@@ -64,6 +69,8 @@ class KernelBuilder {
   // follows is called inside it, and no value outlives it.
   KernelLaunch Kernel(std::string_view name, absl::Span<const KernelArgument> arguments,
                       LaunchDimensions dimensions, absl::FunctionRef<void(ValueSpan)> body);
+
+  absl::Span<const BuiltKernel> kernels() const;
 
   // Emission goes on after a failure, and the first one is reported when it ends.
   void Fail(absl::Status status);

@@ -2,6 +2,7 @@
 // mix scalars with vectors of one width. What cannot be emitted fails the builder, with a location.
 #pragma once
 
+#include "ferry/codegen/scalar/convert.h"
 #include "ferry/codegen/scalar/element.h"
 #include "ferry/ir/computation.h"
 
@@ -9,8 +10,6 @@ namespace ferry {
 
 // `instruction` has the trait kElementwise, or is a bitcast-convert between types of one width.
 Element EmitElementwise(const Instruction& instruction, ElementSpan operands);
-
-Element Convert(const Element& element, ElementType to);
 
 // Inlines a computation on scalars, such as a reducer or a comparator, lane by lane. Returns the
 // leaves of its result, each as wide as the widest argument.

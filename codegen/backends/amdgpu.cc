@@ -1,0 +1,145 @@
+// Code objects for AMD's GPUs with 64-lane waves.
+#include "ferry/codegen/backends/backend.h"
+#include "ferry/codegen/backends/llvm_support.h"
+#include "ferry/codegen/mlir/hooks.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/IntrinsicsAMDGPU.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/TargetSelect.h"
+
+namespace ferry {
+namespace {
+
+namespace Intrinsic = llvm::Intrinsic;
+
+// Every ROCm release since 4.1 loads this version.
+constexpr int kCodeObjectVersion = 400;
+
+llvm::Value* ReadLane(llvm::IRBuilder<>& builder, llvm::Value* value, llvm::Value* lane) {
+  return builder.CreateIntrinsic(Intrinsic::amdgcn_ds_bpermute,
+                                 {builder.CreateShl(lane, 2), value});
+}
+
+void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
+  ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    return ReadId(builder, Intrinsic::amdgcn_workgroup_id_x, dimensions.blocks);
+  });
+  ReplaceHook(kernel, kThreadIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    return ReadId(builder, Intrinsic::amdgcn_workitem_id_x, dimensions.threads);
+  });
+  ReplaceHook(kernel, kBarrierHook, [](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    // The instruction by itself orders no memory.
+    const llvm::SyncScope::ID block = builder.getContext().getOrInsertSyncScopeID("workgroup");
+    builder.CreateFence(llvm::AtomicOrdering::Release, block);
+    builder.CreateIntrinsic(Intrinsic::amdgcn_s_barrier, {});
+    builder.CreateFence(llvm::AtomicOrdering::Acquire, block);
+    return nullptr;
+  });
+  ReplaceHook(kernel, kShuffleXorHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+    llvm::Value* lane =
+        builder.CreateAnd(builder.CreateIntrinsic(Intrinsic::amdgcn_workitem_id_x, {}), 63);
+    return ReadLane(builder, call.getArgOperand(0), builder.CreateXor(lane, call.getArgOperand(1)));
+  });
+  ReplaceHook(kernel, kShuffleFromHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+    return ReadLane(builder, call.getArgOperand(0), call.getArgOperand(1));
+  });
+}
+
+absl::Status LinkDeviceLibraries(llvm::Module& module, std::string_view processor) {
+  const std::string needed = FindUndefined(module, "__ocml_");
+  if (needed.empty()) return absl::OkStatus();
+  const std::string folder = FirstExisting({"$ROCM_PATH/amdgcn/bitcode", "/opt/rocm/amdgcn/bitcode",
+                                            "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"});
+  if (folder.empty()) {
+    return absl::NotFoundError(Cat("a kernel needs ", needed,
+                                   " from ROCm's device libraries, which were not found; install "
+                                   "rocm-device-libs, or set ROCM_PATH"));
+  }
+  FERRY_RETURN_IF_ERROR(LinkBitcode(module, Cat(folder, "/ocml.bc")));
+  // Each of these sets one of the library's options. Newer releases have dropped some.
+  const std::string isa = Cat("isa_version_", processor.substr(std::string_view("gfx").size()));
+  for (const char* option : {"correctly_rounded_sqrt_on", "daz_opt_off", "finite_only_off",
+                             "unsafe_math_off", "wavefrontsize64_on", isa.c_str()}) {
+    const std::string path = Cat(folder, "/oclc_", option, ".bc");
+    if (llvm::sys::fs::exists(path)) FERRY_RETURN_IF_ERROR(LinkBitcode(module, path));
+  }
+  for (llvm::Function& function : module) {
+    if (!function.hasInternalLinkage()) continue;
+    function.removeFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> FindLinker() {
+  const std::string known = FirstExisting(
+      {FERRY_LLVM_TOOLS_DIR "/ld.lld", "$ROCM_PATH/llvm/bin/ld.lld", "/opt/rocm/llvm/bin/ld.lld"});
+  if (!known.empty()) return known;
+  if (const auto on_path = llvm::sys::findProgramByName("ld.lld")) return *on_path;
+  return absl::NotFoundError("AMD code objects are linked with ld.lld, which was not found");
+}
+
+class AmdgpuBackend final : public Backend {
+ public:
+  explicit AmdgpuBackend(std::string processor) : processor_(std::move(processor)) {}
+
+  KernelImage::Format format() const override { return KernelImage::Format::kAmdCodeObject; }
+
+  void RegisterWithLlvm() const override {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+  }
+
+  Machine machine() const override { return {"amdgcn-amd-amdhsa", processor_, "+wavefrontsize64"}; }
+
+  absl::Status Adapt(llvm::Module& module, absl::Span<const KernelLaunch> kernels) const override {
+    module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
+    for (const auto& [name, dimensions] : kernels) {
+      llvm::Function& kernel = *module.getFunction(name);
+      kernel.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
+      kernel.addFnAttr("amdgpu-flat-work-group-size", Cat("1,", dimensions.threads));
+      // Hidden arguments would have the runtime set up services that no kernel here uses.
+      kernel.addFnAttr("amdgpu-no-implicitarg-ptr");
+      ReplaceGpuOperations(kernel, dimensions);
+      AdaptGpuMemory(kernel, "agent");
+    }
+    return LinkDeviceLibraries(module, processor_);
+  }
+
+  absl::StatusOr<std::string> Link(std::string object) const override {
+    FERRY_ASSIGN_OR_RETURN(const std::string linker, FindLinker());
+    llvm::SmallString<128> folder;
+    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("ferry", folder)) {
+      return absl::UnavailableError(Cat("cannot make a temporary folder: ", error.message()));
+    }
+    const llvm::scope_exit cleanup([&] { (void)llvm::sys::fs::remove_directories(folder); });
+    const std::string input = Cat(folder.c_str(), "/kernels.o");
+    const std::string output = Cat(folder.c_str(), "/kernels.hsaco");
+    const std::string log = Cat(folder.c_str(), "/log");
+    FERRY_RETURN_IF_ERROR(WriteFile(input, object));
+    std::string error;
+    if (llvm::sys::ExecuteAndWait(linker,
+                                  {linker, "-shared", "--no-undefined", input, "-o", output},
+                                  std::nullopt, {llvm::StringRef(), log, log}, 0, 0, &error) != 0) {
+      return absl::InternalError(Cat(linker, " failed: ", error, ReadFile(log).value_or("")));
+    }
+    return ReadFile(output);
+  }
+
+ private:
+  std::string processor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> MakeAmdgpuBackend(const Target& target) {
+  return std::make_unique<AmdgpuBackend>(target.name);
+}
+
+}  // namespace ferry

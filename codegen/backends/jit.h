@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "ferry/runtime/kernel.h"
+
+namespace ferry {
+
+// Maps the object file in each image's `code` into this process, and sets its functions instead.
+absl::Status LoadCpuImages(absl::Span<KernelImage> images);
+
+}  // namespace ferry

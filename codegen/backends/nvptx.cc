@@ -1,0 +1,111 @@
+// PTX for NVIDIA's GPUs.
+#include "ferry/codegen/backends/backend.h"
+#include "ferry/codegen/backends/llvm_support.h"
+#include "ferry/codegen/mlir/hooks.h"
+#include "ferry/support/strings.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/Support/TargetSelect.h"
+
+namespace ferry {
+namespace {
+
+namespace Intrinsic = llvm::Intrinsic;
+
+void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
+  ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    return ReadId(builder, Intrinsic::nvvm_read_ptx_sreg_ctaid_x, dimensions.blocks);
+  });
+  ReplaceHook(kernel, kThreadIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    return ReadId(builder, Intrinsic::nvvm_read_ptx_sreg_tid_x, dimensions.threads);
+  });
+  ReplaceHook(kernel, kBarrierHook, [](llvm::IRBuilder<>& builder, llvm::CallInst&) {
+    builder.CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
+    return nullptr;
+  });
+  const auto replace_shuffle = [&](std::string_view hook, Intrinsic::ID intrinsic) {
+    ReplaceHook(kernel, hook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+      llvm::Value* all_lanes = builder.getInt32(UINT32_MAX);
+      llvm::Value* last_lane = builder.getInt32(31);
+      return builder.CreateIntrinsic(
+          intrinsic, {all_lanes, call.getArgOperand(0), call.getArgOperand(1), last_lane});
+    });
+  };
+  replace_shuffle(kShuffleXorHook, Intrinsic::nvvm_shfl_sync_bfly_i32);
+  replace_shuffle(kShuffleFromHook, Intrinsic::nvvm_shfl_sync_idx_i32);
+}
+
+void ReplaceApproximations(llvm::Function& kernel) {
+  constexpr std::pair<std::string_view, Intrinsic::ID> kInstructions[] = {
+      {kApproximateDivideHook, Intrinsic::nvvm_div_full},
+      {kApproximateExp2Hook, Intrinsic::nvvm_ex2_approx},
+      {kApproximateRsqrtHook, Intrinsic::nvvm_rsqrt_approx_f},
+      {kApproximateTanhHook, Intrinsic::tanh}};
+  for (const auto& [hook, intrinsic] : kInstructions) {
+    ReplaceHook(kernel, hook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+      llvm::CallInst* result = builder.CreateIntrinsic(
+          call.getType(), intrinsic, llvm::SmallVector<llvm::Value*>(call.args()));
+      result->setHasApproxFunc(true);
+      return result;
+    });
+  }
+}
+
+absl::Status LinkLibdevice(llvm::Module& module) {
+  const std::string needed = FindUndefined(module, "__nv_");
+  if (needed.empty()) return absl::OkStatus();
+  const std::string path =
+      FirstExisting({"$FERRY_LIBDEVICE", "$CUDA_HOME/nvvm/libdevice/libdevice.10.bc",
+                     "$CUDA_PATH/nvvm/libdevice/libdevice.10.bc",
+                     "/usr/local/cuda/nvvm/libdevice/libdevice.10.bc",
+                     "/usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"});
+  if (path.empty()) {
+    return absl::NotFoundError(
+        Cat("a kernel needs ", needed,
+            " from the CUDA toolkit's libdevice.10.bc, which was not found; set CUDA_HOME to the "
+            "toolkit, or FERRY_LIBDEVICE to the file"));
+  }
+  return LinkBitcode(module, path);
+}
+
+class NvptxBackend final : public Backend {
+ public:
+  explicit NvptxBackend(std::string processor) : processor_(std::move(processor)) {}
+
+  KernelImage::Format format() const override { return KernelImage::Format::kPtx; }
+
+  void RegisterWithLlvm() const override {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  }
+
+  Machine machine() const override {
+    // No newer a PTX than the processor needs, since a driver refuses what it does not know.
+    const bool is_after_hopper = processor_.starts_with("sm_1");
+    return {"nvptx64-nvidia-cuda", processor_, is_after_hopper ? "+ptx88" : "+ptx80"};
+  }
+
+  absl::Status Adapt(llvm::Module& module, absl::Span<const KernelLaunch> kernels) const override {
+    for (const auto& [name, dimensions] : kernels) {
+      llvm::Function& kernel = *module.getFunction(name);
+      kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
+      kernel.addFnAttr("nvvm.maxntid", Cat(dimensions.threads));
+      ReplaceGpuOperations(kernel, dimensions);
+      ReplaceApproximations(kernel);
+      AdaptGpuMemory(kernel, "device");
+    }
+    return LinkLibdevice(module);
+  }
+
+ private:
+  std::string processor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> MakeNvptxBackend(const Target& target) {
+  return std::make_unique<NvptxBackend>(target.name);
+}
+
+}  // namespace ferry

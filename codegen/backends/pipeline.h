@@ -1,0 +1,18 @@
+// From the builder's kernels to code. Threads may compile different kernels at once.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ferry/codegen/backends/backend.h"
+#include "ferry/codegen/mlir/kernel_builder.h"
+
+namespace ferry {
+
+enum class Stage : uint8_t { kOptimizedLlvm, kMachineCode };
+
+// `kernels` index b.kernels(). Machine code is PTX, an AMD code object or a CPU object file.
+absl::StatusOr<std::string> CompileKernels(const Backend& backend, KernelBuilder& b,
+                                           absl::Span<const int64_t> kernels, Stage stage);
+
+}  // namespace ferry

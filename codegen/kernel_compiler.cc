@@ -1,0 +1,91 @@
+#include "ferry/codegen/kernel_compiler.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "ferry/codegen/backends/images.h"
+#include "ferry/codegen/backends/pipeline.h"
+#include "ferry/codegen/emitters/emit.h"
+#include "ferry/codegen/kernel_cache.h"
+#include "ferry/codegen/mlir/lowering.h"
+#include "ferry/ir/printer.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+
+struct KernelCompiler::State {
+  State(const Target& target, std::string cache_folder)
+      : builder(target), backend(MakeBackend(target)), cache_folder(std::move(cache_folder)) {}
+
+  absl::StatusOr<std::string> EmitAll(Stage stage) {
+    return CompileKernels(*backend, builder, Sequence(std::ssize(builder.kernels())), stage);
+  }
+
+  std::string CacheKey() const {
+    const Target& target = builder.target();
+    const Machine machine = backend->machine();
+    return Cat(target.name, " ", target.core_count, " ", machine.processor, " ", machine.features,
+               "\n", emitted);
+  }
+
+  absl::StatusOr<std::vector<KernelImage>> CompileOrRecall() {
+    if (cache_folder.empty() || builder.kernels().empty()) return CompileImages(*backend, builder);
+    const KernelCacheEntry entry(cache_folder, CacheKey());
+    if (auto recalled = entry.Read()) {
+      cache_hit = true;
+      return *std::move(recalled);
+    }
+    FERRY_ASSIGN_OR_RETURN(std::vector<KernelImage> images, CompileImages(*backend, builder));
+    FERRY_RETURN_IF_ERROR(entry.Write(images));
+    return images;
+  }
+
+  KernelBuilder builder;
+  std::unique_ptr<Backend> backend;
+  absl::flat_hash_map<std::string, KernelPlan> plans;
+  std::string emitted;  // The keys of `plans`, in order, with their kernels' names.
+  std::string cache_folder;
+  bool cache_hit = false;
+};
+
+KernelCompiler::KernelCompiler(const Target& target, std::string cache_folder)
+    : state_(std::make_unique<State>(target, std::move(cache_folder))) {}
+
+KernelCompiler::~KernelCompiler() = default;
+
+absl::StatusOr<KernelPlan> KernelCompiler::Add(const Instruction& step,
+                                               absl::Span<const SharedBuffer> shared) {
+  std::string key = Fingerprint(step);
+  for (const auto [output, operand] : shared) Append(key, " ", output, "=", operand);
+  if (const auto known = state_->plans.find(key); known != state_->plans.end())
+    return known->second;
+
+  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, EmitStep(state_->builder, step, shared));
+  FERRY_RETURN_IF_ERROR(state_->builder.status());
+  Append(state_->emitted, key, "\n");
+  for (const KernelLaunch& launch : plan.launches) Append(state_->emitted, launch.kernel, "\n");
+  state_->plans.emplace(std::move(key), plan);
+  return plan;
+}
+
+int64_t KernelCompiler::ScratchBytes(const Instruction& step, const Target& target) {
+  return StepScratchBytes(step, target);
+}
+
+absl::StatusOr<std::vector<KernelImage>> KernelCompiler::Compile() {
+  FERRY_ASSIGN_OR_RETURN(std::vector<KernelImage> images, state_->CompileOrRecall());
+  return FinishImages(*state_->backend, std::move(images));
+}
+
+bool KernelCompiler::cache_hit() const { return state_->cache_hit; }
+
+absl::StatusOr<std::string> KernelCompiler::EmitMlir() { return PrintMlir(state_->builder); }
+
+absl::StatusOr<std::string> KernelCompiler::EmitLlvm() {
+  return state_->EmitAll(Stage::kOptimizedLlvm);
+}
+
+absl::StatusOr<std::string> KernelCompiler::EmitBinary() {
+  return state_->EmitAll(Stage::kMachineCode);
+}
+
+}  // namespace ferry

@@ -1,0 +1,22 @@
+// Conversions between element types, and the formats of the floats.
+#pragma once
+
+#include "ferry/codegen/scalar/element.h"
+
+namespace ferry {
+
+// Floats round once, to nearest even. A float saturates to an integer type, and NaN gives 0.
+Element Convert(const Element& element, ElementType to);
+
+// A float's exact value as a kF32, or as a kF64 if it is one.
+Value Widen(const Element& element);
+// Rounds a kF32 or kF64 to a float type.
+Element Round(Value value, ElementType to);
+
+// Between a real element and an integer of its width.
+Value ToBits(const Element& element);
+Element FromBits(Value bits, ElementType type);
+
+Element ReducePrecision(const Element& element, int64_t exponent_bits, int64_t mantissa_bits);
+
+}  // namespace ferry
