@@ -7,6 +7,7 @@
 #include "ferry/runtime/gpu/gpu_stream.h"
 #include "ferry/runtime/memory/system_memory.h"
 #include "ferry/support/byte_size.h"
+#include "ferry/support/physical_memory.h"
 #include "ferry/support/strings.h"
 
 namespace ferry::gpu {

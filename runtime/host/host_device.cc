@@ -2,6 +2,7 @@
 
 #include "ferry/runtime/host/host_stream.h"
 #include "ferry/runtime/memory/system_memory.h"
+#include "ferry/support/physical_memory.h"
 #include "ferry/support/strings.h"
 #include "ferry/support/thread_pool.h"
 

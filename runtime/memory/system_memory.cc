@@ -30,11 +30,6 @@ void* MapHugePages(int64_t bytes) {
 
 }  // namespace
 
-int64_t PhysicalMemoryBytes() {
-  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * PageSize();
-  return bytes;
-}
-
 void* AllocateSystemMemory(int64_t bytes) {
   if (bytes >= kHugePageSize) return MapHugePages(bytes);
   return std::aligned_alloc(kBlockAlignment, RoundUp(bytes, kBlockAlignment));

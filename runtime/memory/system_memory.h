@@ -13,8 +13,6 @@ inline constexpr int64_t kBlockAlignment = 256;
 // Blocks of at least this size have pages to themselves, huge ones where the system offers them.
 inline constexpr int64_t kHugePageSize = 2 * kMiB;
 
-int64_t PhysicalMemoryBytes();
-
 // Null if the system refuses. `bytes` is positive.
 void* AllocateSystemMemory(int64_t bytes);
 void FreeSystemMemory(void* data, int64_t bytes);
