@@ -14,3 +14,7 @@ endif()
 # KISS FFT's C++ interface is one header.
 find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 target_include_directories(ferry_runtime SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
+
+# Traces are written with a JSON library that is all headers.
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(ferry_runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

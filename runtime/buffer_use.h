@@ -42,6 +42,7 @@ struct BufferUse {
   UseKind kind = UseKind::kRead;
 
   bool writes() const { return kind != UseKind::kRead; }
+  bool needs_contents() const { return kind == UseKind::kRead || kind == UseKind::kConsume; }
   friend bool operator==(const BufferUse&, const BufferUse&) = default;
 };
 

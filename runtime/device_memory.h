@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "ferry/ir/shape.h"
 
@@ -19,5 +20,9 @@ struct DeviceMemory {
   }
   friend bool operator==(const DeviceMemory&, const DeviceMemory&) = default;
 };
+
+inline std::string_view SpaceName(MemorySpace space) {
+  return space == MemorySpace::kHost ? "host" : "device";
+}
 
 }  // namespace ferry

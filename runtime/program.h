@@ -21,6 +21,8 @@ struct Allocation {
   std::optional<int64_t> result;
   // Read-only contents, put in place once on loading.
   std::optional<std::vector<std::byte>> constants;
+
+  bool is_temporary() const { return !argument && !result && !constants; }
 };
 
 // A compiled module, not yet tied to a device. Its meaning is that of running its thunks one after
@@ -49,8 +51,5 @@ inline PlacedSlice Place(const Program& program, Slice slice) {
 
 // Fails unless the slice's allocation is in the space that goes with it.
 absl::Status CheckSpace(const Program& program, const PlacedSlice& placed);
-
-// "device" or "host".
-std::string_view SpaceName(MemorySpace space);
 
 }  // namespace ferry

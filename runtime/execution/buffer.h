@@ -47,7 +47,7 @@ class Buffer {
   // Only work that is ordered after this point of `stream` may touch the memory.
   static absl::StatusOr<Buffer> AllocateOn(Stream& stream, std::shared_ptr<Executor> executor,
                                            const Shape& shape);
-  // Gives the same bytes another shape, while nothing else shares them.
+  // Gives the same bytes another shape, for all who share them.
   void Reinterpret(const Shape& shape);
 
   std::shared_ptr<Storage> storage_;

@@ -36,8 +36,8 @@ class Executable {
 
   absl::Status CheckArguments(const std::vector<Buffer>& arguments) const;
   // The buffer that holds an argument's or a result's allocation during a run.
-  absl::StatusOr<Buffer> Bind(const Allocation& allocation, std::vector<Buffer>& arguments,
-                              std::vector<Buffer>& originals, Stream& stream) const;
+  absl::StatusOr<Buffer> Bind(const Allocation& allocation, const std::vector<Buffer>& arguments,
+                              Stream& stream) const;
 
   std::shared_ptr<Executor> executor_;
   std::unique_ptr<LoadedProgram> loaded_;

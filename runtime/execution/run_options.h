@@ -17,7 +17,7 @@ struct RunStatistics {
   int64_t h2d_bytes = 0;  // The staging of host compute included.
   int64_t d2h_bytes = 0;
   int64_t host_compute_calls = 0;
-  int64_t synchronizations = 0;  // Scalars that the launching thread had to wait for.
+  int64_t synchronizations = 0;  // Steps for which the launching thread had to load a scalar.
 };
 
 struct RunOptions {

@@ -7,10 +7,6 @@
 
 namespace ferry {
 
-std::string_view SpaceName(MemorySpace space) {
-  return space == MemorySpace::kHost ? "host" : "device";
-}
-
 absl::Status OutOfMemory(MemorySpace space, int64_t bytes, std::string_view reason) {
   return absl::ResourceExhaustedError(Cat("out of ", SpaceName(space), " memory: cannot allocate ",
                                           FormatByteSize(bytes), "; ", reason));

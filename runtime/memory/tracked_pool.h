@@ -11,9 +11,6 @@ namespace ferry {
 
 class Device;
 
-// "device" or "host".
-std::string_view SpaceName(MemorySpace space);
-
 // ResourceExhausted, with the space, the size and `reason`.
 absl::Status OutOfMemory(MemorySpace space, int64_t bytes, std::string_view reason);
 

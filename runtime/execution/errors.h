@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "ferry/runtime/thunk.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+
+// The same error as "context: message".
+inline absl::Status WithContext(std::string_view context, const absl::Status& status) {
+  return status.ok() ? status : absl::Status(status.code(), Cat(context, ": ", status.message()));
+}
+
+inline absl::Status InStep(const Thunk& thunk, const absl::Status& status) {
+  return status.ok() ? status : WithContext(Cat("step '", thunk.name(), "'"), status);
+}
+
+}  // namespace ferry

@@ -1,0 +1,101 @@
+#include "ferry/runtime/execution/executable.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "ferry/runtime/execution/loaded_program.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// Kernels access 16 bytes at a time.
+bool IsAligned(DeviceMemory memory) { return reinterpret_cast<uintptr_t>(memory.data) % 16 == 0; }
+
+std::string Spell(const Shape& shape) {
+  return Cat(shape.ToStringWithoutLayout(), " in ", SpaceName(shape.space()), " memory");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(
+    std::shared_ptr<Executor> executor, std::shared_ptr<const Program> program) {
+  FERRY_ASSIGN_OR_RETURN(std::unique_ptr<LoadedProgram> loaded,
+                         LoadedProgram::Load(*executor, executor->device(), std::move(program)));
+  return std::unique_ptr<Executable>(new Executable(std::move(executor), std::move(loaded)));
+}
+
+Executable::Executable(std::shared_ptr<Executor> executor, std::unique_ptr<LoadedProgram> loaded)
+    : executor_(std::move(executor)), loaded_(std::move(loaded)) {}
+
+Executable::~Executable() = default;
+
+const Program& Executable::program() const { return loaded_->program(); }
+
+absl::Status Executable::CheckArguments(const std::vector<Buffer>& arguments) const {
+  const std::vector<Shape>& expected = program().argument_shapes;
+  if (arguments.size() != expected.size()) {
+    return absl::InvalidArgumentError(Cat("found ", arguments.size(), " arguments, but '",
+                                          program().name, "' has ", expected.size(),
+                                          " parameters"));
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Shape& found = arguments[i].shape();
+    if (!SameIgnoringLayout(found, expected[i]) ||
+        (found.space() != expected[i].space() && found.byte_size() > 0)) {
+      return absl::InvalidArgumentError(
+          Cat("parameter ", i, " is given ", Spell(found), ", expected ", Spell(expected[i])));
+    }
+    if (&arguments[i].executor()->device() != &executor_->device()) {
+      return absl::InvalidArgumentError(Cat("parameter ", i, " is given another device's buffer"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Buffer> Executable::Bind(const Allocation& allocation,
+                                        const std::vector<Buffer>& arguments,
+                                        Stream& stream) const {
+  const Shape& shape = allocation.result ? program().result_shapes[*allocation.result]
+                                         : program().argument_shapes[*allocation.argument];
+  if (!allocation.argument || allocation.size == 0) {
+    return Buffer::AllocateOn(stream, executor_, shape);
+  }
+  const Buffer& argument = arguments[*allocation.argument];
+  if (IsAligned(argument.memory()) && (!allocation.result || argument.is_donatable())) {
+    Buffer same = argument;
+    same.Reinterpret(shape);
+    return same;
+  }
+  FERRY_ASSIGN_OR_RETURN(Buffer copy, Buffer::AllocateOn(stream, executor_, shape));
+  FERRY_RETURN_IF_ERROR(stream.Copy(argument.memory(), copy.memory()));
+  return copy;
+}
+
+absl::StatusOr<std::vector<Buffer>> Executable::Run(std::vector<Buffer> arguments,
+                                                    const RunOptions& options) const {
+  FERRY_RETURN_IF_ERROR(CheckArguments(arguments));
+  std::vector<Buffer> results(program().result_shapes.size(), Buffer(nullptr));
+  absl::InlinedVector<Buffer, 16> inputs;
+  const auto bind = [&](const Allocation& allocation,
+                        Stream& stream) -> absl::StatusOr<DeviceMemory> {
+    FERRY_ASSIGN_OR_RETURN(Buffer buffer, Bind(allocation, arguments, stream));
+    const DeviceMemory memory = buffer.memory();
+    if (allocation.result) {
+      results[*allocation.result] = std::move(buffer);
+    } else {
+      inputs.push_back(std::move(buffer));
+    }
+    return memory;
+  };
+  FERRY_RETURN_IF_ERROR(loaded_->Run(bind, options));
+  for (size_t i = 0; i < results.size(); ++i) {
+    // A result without bytes need not have an allocation.
+    if (results[i].storage_ == nullptr) {
+      results[i] = Buffer::Wrap(executor_, program().result_shapes[i], nullptr);
+    }
+  }
+  return results;
+}
+
+}  // namespace ferry

@@ -1,0 +1,48 @@
+#include "ferry/runtime/execution/footprint.h"
+
+#include <algorithm>
+
+#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/support/byte_size.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+absl::Status CheckLimit(MemorySpace space, int64_t needed, std::optional<int64_t> limit) {
+  if (!limit || needed <= *limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      Cat("out of ", SpaceName(space), " memory: the program needs ", FormatByteSize(needed), " (",
+          needed, " bytes), but the limit is ", FormatByteSize(*limit)));
+}
+
+}  // namespace
+
+Footprint FootprintOf(const Program& program) {
+  Footprint footprint;
+  for (const Allocation& allocation : program.allocations) {
+    (allocation.space == MemorySpace::kHost ? footprint.host_bytes : footprint.device_bytes) +=
+        allocation.size;
+  }
+  // Host programs run one at a time, on their caller's arguments and results.
+  int64_t most_temporaries = 0;
+  for (const auto& callee : HostPrograms(program)) {
+    int64_t temporaries = 0;
+    for (const Allocation& allocation : callee->allocations) {
+      if (allocation.constants) footprint.host_bytes += allocation.size;
+      if (allocation.is_temporary()) temporaries += allocation.size;
+    }
+    most_temporaries = std::max(most_temporaries, temporaries);
+  }
+  footprint.host_bytes += most_temporaries;
+  return footprint;
+}
+
+absl::Status CheckLimits(const Footprint& footprint, const MemoryLimits& limits) {
+  FERRY_RETURN_IF_ERROR(
+      CheckLimit(MemorySpace::kDevice, footprint.device_bytes, limits.device_bytes));
+  return CheckLimit(MemorySpace::kHost, footprint.host_bytes, limits.host_bytes);
+}
+
+}  // namespace ferry
