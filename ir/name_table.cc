@@ -1,7 +1,11 @@
 #include "ferry/ir/name_table.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ferry/ir/text/scanner.h"
 
 namespace ferry {
 namespace {
@@ -23,9 +27,10 @@ NameTable::NameTable() : names_(std::make_unique<Names>()) {}
 NameTable::~NameTable() = default;
 
 std::string NameTable::Claim(std::string_view wanted) {
-  std::string name(wanted);
+  std::string name(wanted.empty() ? "_" : wanted);
+  std::ranges::replace_if(name, std::not_fn(IsNameCharacter), '_');
   if (names_->taken.insert(name).second) return name;
-  const std::string stem(Stem(wanted));
+  const std::string stem(Stem(name));
   int64_t& suffix = names_->last_suffix[stem];
   do {
     name = stem + '.' + std::to_string(++suffix);

@@ -29,3 +29,5 @@ find_program(FERRY_FILECHECK FileCheck HINTS ${LLVM_TOOLS_BINARY_DIR} /usr/lib/l
 cmake_path(GET FERRY_FILECHECK PARENT_PATH FERRY_LLVM_TOOLS_DIR)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${FERRY_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
+
+add_subdirectory(fuzz)

@@ -26,7 +26,7 @@ bool NeedsSigil(std::string_view name) {
                                          "FileLocations", "StackFrames"}) {
     if (name == keyword) return true;
   }
-  return name.empty() || absl::ascii_isdigit(name[0]) || name[0] == '-';
+  return absl::ascii_isdigit(name[0]) || name[0] == '-';
 }
 
 constexpr auto kWriteName = [](const auto& named, std::string& out) {

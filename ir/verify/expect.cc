@@ -6,11 +6,17 @@
 #include "absl/strings/str_join.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/limits.h"
+#include "ferry/ir/text/operand_location.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
+
+std::string MismatchText(const Instruction& op, std::string_view subject, std::string_view found,
+                         std::string_view expected) {
+  return Cat(subject, " of '", Spelling(op.opcode()), "' is ", found, ", expected ", expected);
+}
 
 std::string SignatureText(std::vector<Shape> parameters, const Shape& result) {
   return Cat(Text(Shape::Tuple(std::move(parameters))), " -> ", Text(result));
@@ -64,12 +70,14 @@ Shape OneOrTuple(std::vector<Shape> shapes) {
 
 absl::Status Mismatch(const Instruction& op, std::string_view subject, std::string_view found,
                       std::string_view expected) {
-  return ErrorAt(
-      op, Cat(subject, " of '", Spelling(op.opcode()), "' is ", found, ", expected ", expected));
+  return ErrorAt(op, MismatchText(op, subject, found, expected));
 }
 
 absl::Status OperandMismatch(const Instruction& op, int64_t operand, std::string_view expected) {
-  return Mismatch(op, Cat("operand ", operand), Text(op.operand(operand)->shape()), expected);
+  const std::string message =
+      MismatchText(op, Cat("operand ", operand), Text(op.operand(operand)->shape()), expected);
+  return absl::InvalidArgumentError(
+      FormatDiagnostic(op.module().source(), OperandLocation(op, operand), "error", message));
 }
 
 absl::Status ResultMismatch(const Instruction& op, std::string_view expected) {

@@ -110,7 +110,6 @@ absl::Status CheckConvolution(const Instruction& op) {
   return ExpectProduct(op, Permute(sizes, InversePermutation(output_order)));
 }
 
-// A real signal of length n has n / 2 + 1 independent frequencies.
 absl::Status CheckFft(const Instruction& op) {
   const Shape& input = op.operand(0)->shape();
   const auto& [type, length] = op.attrs<FftAttrs>();
@@ -121,22 +120,17 @@ absl::Status CheckFft(const Instruction& op) {
   if (real != ElementType::kF32 && real != ElementType::kF64) {
     return OperandMismatch(op, 0, type == FftType::kRfft ? "f32 or f64" : "c64 or c128");
   }
-  const Dims dims = Joined(DimSpan(input.dims()).first(input.rank() - length.size()), length);
-  const Shape full(real == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128, dims);
-  Dims half = dims;
-  if (half.back() > 0) half.back() = half.back() / 2 + 1;
-  const Shape signal = full.WithType(real);
-  const Shape spectrum = full.WithDims(half);
-  if (type == FftType::kRfft || type == FftType::kIrfft) {
-    const bool forward = type == FftType::kRfft;
-    // An empty signal may also come from a spectrum that has the one constant term.
-    if (!forward && length.back() == 0 && input.dims().back() == 1) half.back() = 1;
-    FERRY_RETURN_IF_ERROR(
-        ExpectOperand(op, 0, forward ? signal : full.WithDims(half), "for this fft_length"));
-    return ExpectResult(op, forward ? spectrum : signal);
-  }
-  FERRY_RETURN_IF_ERROR(ExpectOperand(op, 0, full, "for this fft_length"));
-  return ExpectResult(op, full);
+  const ElementType complex = real == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128;
+  const bool is_real = type == FftType::kRfft || type == FftType::kIrfft;
+  Dims dims = Joined(DimSpan(input.dims()).first(input.rank() - length.size()), length);
+  const Shape signal(is_real ? real : complex, dims);
+  // A real signal of length n has n / 2 + 1 independent frequencies, and an empty one has none.
+  if (is_real && dims.back() > 0) dims.back() = dims.back() / 2 + 1;
+  const Shape spectrum(complex, dims);
+  const bool is_inverse = type == FftType::kIfft || type == FftType::kIrfft;
+  FERRY_RETURN_IF_ERROR(
+      ExpectOperand(op, 0, is_inverse ? spectrum : signal, "for this fft_length"));
+  return ExpectResult(op, is_inverse ? signal : spectrum);
 }
 
 absl::Status ExpectSquareMatrices(const Instruction& op) {
