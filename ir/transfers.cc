@@ -5,10 +5,6 @@
 namespace ferry {
 namespace {
 
-const Instruction& Unwrap(const Instruction& instruction) {
-  return instruction.Is(Opcode::kAsyncStart) ? *instruction.callee()->root() : instruction;
-}
-
 // The operand whose bytes would cross, if the instruction is of a kind that can be a transfer.
 const Instruction* Source(const Instruction& instruction) {
   switch (instruction.opcode()) {
@@ -30,8 +26,12 @@ const Shape& Destination(const Instruction& transfer) {
 
 }  // namespace
 
+const Instruction& WrappedOperation(const Instruction& instruction) {
+  return instruction.Is(Opcode::kAsyncStart) ? *instruction.callee()->root() : instruction;
+}
+
 std::optional<Direction> TransferDirection(const Instruction& instruction) {
-  const Instruction& core = Unwrap(instruction);
+  const Instruction& core = WrappedOperation(instruction);
   const Instruction* source = Source(core);
   if (source == nullptr || !Destination(core).is_array() ||
       source->shape().on_host() == Destination(core).on_host() || core.is_host_compute()) {
@@ -41,7 +41,7 @@ std::optional<Direction> TransferDirection(const Instruction& instruction) {
 }
 
 int64_t TransferBytes(const Instruction& transfer) {
-  const Instruction& core = Unwrap(transfer);
+  const Instruction& core = WrappedOperation(transfer);
   return (core.Is(Opcode::kDynamicUpdateSlice) ? core.operand(1)->shape() : Destination(core))
       .byte_size();
 }

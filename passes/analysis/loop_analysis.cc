@@ -1,6 +1,7 @@
 #include "ferry/passes/analysis/loop_analysis.h"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -17,6 +18,9 @@ constexpr int kMaxExpressionDepth = 32;
 // Coverage is proved by visiting each iteration.
 constexpr int64_t kMaxCheckedIterations = int64_t{1} << 20;
 
+constexpr std::string_view kRingSizeAttribute = "ferry_ring_size";
+constexpr int32_t kMaxRingSize = 8;
+
 using Wide = __int128;
 
 bool IsIntegerScalar(const Shape& shape) {
@@ -28,6 +32,11 @@ const Instruction* ElementOf(const Instruction* tuple, int64_t slot) {
   return tuple->Is(Opcode::kTuple) ? tuple->operand(slot) : nullptr;
 }
 
+const Instruction* SkipCopies(const Instruction* value) {
+  while (value != nullptr && value->Is(Opcode::kCopy)) value = value->operand(0);
+  return value;
+}
+
 class Evaluator {
  public:
   Evaluator() = default;
@@ -36,6 +45,7 @@ class Evaluator {
   std::optional<int64_t> Evaluate(const Instruction& value, int depth = 0) {
     if (!IsIntegerScalar(value.shape()) || depth > kMaxExpressionDepth) return std::nullopt;
     if (value.Is(Opcode::kConstant)) return value.literal().GetInteger(0);
+    if (value.Is(Opcode::kCopy)) return Evaluate(*value.operand(0), depth + 1);
     if (const std::optional<int64_t> slot = StateSlot(value)) return EvaluateSlot(*slot);
     if (!IsIntegerOperation(value.opcode())) return std::nullopt;
     if (const auto found = known_.find(&value); found != known_.end()) return found->second;
@@ -156,7 +166,7 @@ std::optional<LoopCounter> CounterInSlot(const Instruction& loop, int64_t slot) 
   const Instruction* start = ElementOf(loop.operand(0), slot);
   if (start == nullptr || !IsIntegerScalar(start->shape())) return std::nullopt;
   if (IsInvariantSlot(loop, slot)) return LoopCounter{slot, start, 0};
-  const Instruction* next = ElementOf(loop.while_body()->root(), slot);
+  const Instruction* next = SkipCopies(ElementOf(loop.while_body()->root(), slot));
   if (next == nullptr || !IsInteger(next->shape().type()) ||
       !(next->Is(Opcode::kAdd) || next->Is(Opcode::kSubtract))) {
     return std::nullopt;
@@ -218,6 +228,18 @@ bool OverwritesSlot(const Instruction& loop, int64_t slot) {
   }
   return partial.empty() ||
          (partial.size() == 1 && CoversDimension(*update, partial[0], loop, *trip_count));
+}
+
+int32_t RingSize(const Instruction& loop) {
+  const std::string_view text = loop.FrontendAttribute(kRingSizeAttribute).value_or("");
+  int32_t size = 1;
+  std::from_chars(text.data(), text.data() + text.size(), size);
+  return std::clamp(size, 1, kMaxRingSize);
+}
+
+void SetRingSize(Instruction& loop, int32_t size) {
+  loop.EraseFrontendAttribute(kRingSizeAttribute);
+  if (size > 1) loop.SetFrontendAttribute(kRingSizeAttribute, std::to_string(size));
 }
 
 }  // namespace ferry

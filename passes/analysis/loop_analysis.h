@@ -39,4 +39,9 @@ std::optional<int64_t> IntegerInIteration(const Instruction& value, const Instru
 // it. Its initial contents then do not matter.
 bool OverwritesSlot(const Instruction& loop, int64_t slot);
 
+// How many buffers each transfer in the loop's body takes in turn. With more than one, transfers
+// overlap the iterations before and after their own. Kept as a frontend attribute.
+int32_t RingSize(const Instruction& loop);
+void SetRingSize(Instruction& loop, int32_t size);
+
 }  // namespace ferry

@@ -1,6 +1,7 @@
 #include "ferry/passes/analysis/slices.h"
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 
 namespace ferry {
@@ -26,15 +27,20 @@ bool IsContiguousBox(DimSpan dims, DimSpan sizes) {
 }
 
 const Dims& BoxSizes(const Instruction& access) {
-  return (access.Is(Opcode::kDynamicUpdateSlice) ? *access.operand(1) : access).shape().dims();
+  const Instruction& operation = WrappedOperation(access);
+  return (operation.Is(Opcode::kDynamicUpdateSlice) ? *access.operand(1) : operation)
+      .shape()
+      .dims();
 }
 
 InstructionSpan StartOperands(const Instruction& access) {
-  return InstructionSpan(access.operands()).subspan(access.Is(Opcode::kDynamicUpdateSlice) ? 2 : 1);
+  const bool is_update = WrappedOperation(access).Is(Opcode::kDynamicUpdateSlice);
+  return InstructionSpan(access.operands()).subspan(is_update ? 2 : 1);
 }
 
 std::optional<Dims> StaticStarts(const Instruction& access) {
-  if (access.Is(Opcode::kSlice)) return access.attrs<SliceAttrs>().starts;
+  const Instruction& operation = WrappedOperation(access);
+  if (operation.Is(Opcode::kSlice)) return operation.attrs<SliceAttrs>().starts;
   Dims starts;
   for (const Instruction* index : StartOperands(access)) {
     const auto dim = std::ssize(starts);
@@ -47,8 +53,10 @@ std::optional<Dims> StaticStarts(const Instruction& access) {
 }
 
 std::optional<ElementRange> ContiguousRange(const Instruction& access) {
-  const bool is_box = access.Is(Opcode::kDynamicSlice) || access.Is(Opcode::kDynamicUpdateSlice) ||
-                      (access.Is(Opcode::kSlice) && !SkipsElements(access));
+  const Instruction& operation = WrappedOperation(access);
+  const bool is_box = operation.Is(Opcode::kDynamicSlice) ||
+                      operation.Is(Opcode::kDynamicUpdateSlice) ||
+                      (operation.Is(Opcode::kSlice) && !SkipsElements(operation));
   if (!is_box) return std::nullopt;
   const Dims& dims = access.operand(0)->shape().dims();
   if (!IsContiguousBox(dims, BoxSizes(access))) return std::nullopt;

@@ -1,4 +1,5 @@
-// Slices and updates whose position is known at compile time.
+// Slices and updates whose position is known at compile time. An `access` is a slice, a
+// dynamic-slice, a dynamic-update-slice, or the async-start of one.
 #pragma once
 
 #include <cstdint>

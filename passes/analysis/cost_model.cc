@@ -1,0 +1,127 @@
+#include "ferry/passes/analysis/cost_model.h"
+
+#include <algorithm>
+
+#include "ferry/ir/computation.h"
+#include "ferry/ir/transfers.h"
+
+namespace ferry {
+namespace {
+
+// Waking the worker and handing its result back to the launching thread.
+constexpr double kHostCallSeconds = 30e-6;
+
+bool ReadsPartOfOperand(const Instruction& user) {
+  return user.Is(Opcode::kSlice) || user.Is(Opcode::kDynamicSlice) || user.Is(Opcode::kGather);
+}
+
+// The part of an update's result that it writes.
+int64_t BytesWritten(const Instruction& result) {
+  if (result.Is(Opcode::kDynamicUpdateSlice)) return result.operand(1)->shape().byte_size();
+  if (result.Is(Opcode::kScatter)) return result.operands().back()->shape().byte_size();
+  if (!result.Is(Opcode::kTuple)) return result.shape().byte_size();
+  int64_t bytes = 0;
+  for (const Instruction* element : result.operands()) bytes += BytesWritten(*element);
+  return bytes;
+}
+
+int64_t BytesRead(const Instruction& user, const Instruction& operand) {
+  const bool is_first = user.operand(0) == &operand;
+  const bool is_update = user.Is(Opcode::kDynamicUpdateSlice) || user.Is(Opcode::kScatter);
+  if (is_first && is_update) return 0;
+  return (is_first && ReadsPartOfOperand(user) ? user : operand).shape().byte_size();
+}
+
+int64_t BytesMoved(const Instruction& operation) {
+  if (!operation.Is(Opcode::kFusion) && !operation.IsCustomCall(kHostExecute)) {
+    int64_t bytes = BytesWritten(operation);
+    for (const Instruction* operand : operation.operands()) bytes += BytesRead(operation, *operand);
+    return bytes;
+  }
+  int64_t bytes = BytesWritten(*operation.callee()->root());
+  for (const Instruction* parameter : operation.callee()->parameters()) {
+    int64_t read = 0;
+    for (const Instruction* user : parameter->users()) read += BytesRead(*user, *parameter);
+    bytes += std::min(read, parameter->shape().byte_size());
+  }
+  return bytes;
+}
+
+double MultiplyAdds(const Instruction& operation) {
+  const auto results = static_cast<double>(operation.shape().element_count());
+  if (operation.Is(Opcode::kDot)) {
+    const Dims& contracting = operation.attrs<DotAttrs>().lhs_contracting;
+    return results * Product(Permute(operation.operand(0)->shape().dims(), contracting));
+  }
+  if (operation.Is(Opcode::kConvolution)) {
+    const Shape& kernel = operation.operand(1)->shape();
+    const int64_t features = kernel.dim(operation.attrs<ConvolutionAttrs>().kernel_output_feature);
+    return results * kernel.element_count() / std::max<int64_t>(features, 1);
+  }
+  if (operation.Is(Opcode::kTriangularSolve) || operation.Is(Opcode::kCholesky)) {
+    return results * operation.operand(0)->shape().dims().back() / 2;
+  }
+  return 0;
+}
+
+double MatrixSeconds(const Instruction& operation, const CompileOptions& options) {
+  if (operation.Is(Opcode::kFusion)) {
+    double seconds = 0;
+    for (const Instruction* inner : operation.callee()->instructions()) {
+      seconds += MatrixSeconds(*inner, options);
+    }
+    return seconds;
+  }
+  const double multiply_adds = MultiplyAdds(operation);
+  if (multiply_adds == 0) return 0;
+  const Hardware& hardware = options.target.hardware;
+  const ElementType type = operation.operand(0)->shape().type();
+  const bool tf32 = type == ElementType::kF32 && !options.exact_f32 && operation.Is(Opcode::kDot) &&
+                    operation.attrs<DotAttrs>().lhs_precision != Precision::kHighest;
+  const double wide_rate = tf32 ? hardware.matrix_flops_tf32 : hardware.matrix_flops_f32;
+  return 2 * multiply_adds / (ByteWidth(type) <= 2 ? hardware.matrix_flops_16bit : wide_rate);
+}
+
+}  // namespace
+
+std::optional<Engine> EngineOf(const Instruction& instruction) {
+  if (WrappedOperation(instruction).IsCustomCall(kHostExecute)) return Engine::kHostCompute;
+  const std::optional<Direction> direction = TransferDirection(instruction);
+  if (!direction) return std::nullopt;
+  return direction == Direction::kHostToDevice ? Engine::kHostToDevice : Engine::kDeviceToHost;
+}
+
+StagedBytes StagedBy(const Instruction& host_call) {
+  StagedBytes staged;
+  for (const Instruction* operand : host_call.operands()) {
+    if (!operand->shape().on_host()) staged.to_host += operand->shape().byte_size();
+  }
+  for (const Shape& leaf : WrappedOperation(host_call).shape().Leaves()) {
+    if (!leaf.on_host()) staged.to_device += leaf.byte_size();
+  }
+  return staged;
+}
+
+double EstimateSeconds(const Instruction& instruction, const CompileOptions& options) {
+  const Hardware& hardware = options.target.hardware;
+  const Instruction& operation = WrappedOperation(instruction);
+  const std::optional<Engine> engine = EngineOf(instruction);
+  if (engine == Engine::kHostCompute) {
+    const StagedBytes staged = StagedBy(instruction);
+    return kHostCallSeconds + BytesMoved(operation) / hardware.host_memory_rate +
+           staged.to_host / hardware.device_to_host_rate +
+           staged.to_device / hardware.host_to_device_rate;
+  }
+  if (engine) {
+    const double rate = engine == Engine::kHostToDevice ? hardware.host_to_device_rate
+                                                        : hardware.device_to_host_rate;
+    return hardware.transfer_seconds + TransferBytes(instruction) / rate;
+  }
+  if (operation.IsCustomCall(kAllocateBuffer)) return 0;
+  const double rate =
+      operation.shape().on_host() ? hardware.host_memory_rate : hardware.memory_rate;
+  return hardware.launch_seconds +
+         std::max(BytesMoved(operation) / rate, MatrixSeconds(operation, options));
+}
+
+}  // namespace ferry

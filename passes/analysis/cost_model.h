@@ -1,0 +1,29 @@
+// How long one operation takes: a fixed cost, plus the longer of its bytes and its arithmetic.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ferry/ir/instruction.h"
+#include "ferry/passes/options.h"
+
+namespace ferry {
+
+// What can work beside the device's compute.
+enum class Engine : uint8_t { kHostToDevice, kDeviceToHost, kHostCompute };
+inline constexpr int kEngineCount = 3;
+
+// Set for a transfer or a host call, and for the start of one.
+std::optional<Engine> EngineOf(const Instruction& instruction);
+
+// With nothing else running. Not for control flow, whose cost is that of its computations.
+double EstimateSeconds(const Instruction& instruction, const CompileOptions& options);
+
+// The bytes of a host call's device operands and device results, which the runtime stages.
+struct StagedBytes {
+  int64_t to_host = 0;
+  int64_t to_device = 0;
+};
+StagedBytes StagedBy(const Instruction& host_call);
+
+}  // namespace ferry

@@ -1,0 +1,192 @@
+#include "ferry/passes/overlap/overlap_scheduler.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "ferry/passes/analysis/timeline.h"
+#include "ferry/support/range_max_tree.h"
+#include "ferry/support/status.h"
+
+namespace ferry {
+namespace {
+
+using Role = OverlapProblem::Role;
+
+// Loads are timed as if they took this much longer, to absorb a busy link and errors in the model.
+constexpr double kSafetyFactor = 2;
+
+class OverlapScheduler {
+ public:
+  OverlapScheduler(const OverlapProblem& problem, const OverlapBudget& budget,
+                   const Hardware& hardware)
+      : problem_(problem),
+        nodes_(problem.nodes),
+        budget_(budget),
+        timeline_(hardware),
+        memory_(problem.profile),
+        states_(nodes_.size()) {}
+
+  OverlapSchedule Run() && {
+    CancelRoundTrips();
+    SetDeadlines();
+    for (int32_t id = 0; id < nodes_.size(); ++id) {
+      states_[id].missing = nodes_[id].input_count;
+      if (nodes_[id].input_count == 0) unblocked_.push_back(id);
+    }
+    for (; position_ < nodes_.size(); ++position_) {
+      if (nodes_[position_].role == Role::kCompute) Compute();
+    }
+    for (Dispatch(); !timeline_.idle(); Dispatch()) timeline_.AdvanceToNextCompletion();
+    FERRY_CHECK(result_.order.size() == nodes_.size());
+    result_.seconds = timeline_.now();
+    return std::move(result_);
+  }
+
+ private:
+  struct State {
+    int32_t missing = 0;
+    bool cancelled = false;
+    bool holds_memory = false;
+    double latest_start = 0;  // On a clock that counts compute alone.
+  };
+
+  void CancelRoundTrips() {
+    int64_t allowance = 0;
+    for (const OverlapProblem::RoundTrip& trip : problem_.round_trips) allowance += trip.bytes;
+    allowance /= 2;
+    for (const OverlapProblem::RoundTrip& trip : problem_.round_trips) {
+      // An argument's memory is never freed, so keeping it costs nothing.
+      const int32_t from = std::min(nodes_[trip.store].release + 1, trip.loads.back());
+      if (trip.bytes > allowance ||
+          memory_.Max(from, trip.loads.back()) + trip.bytes > budget_.for_round_trips) {
+        continue;
+      }
+      allowance -= trip.bytes;
+      memory_.Add(from, trip.loads.back(), trip.bytes);
+      states_[trip.store].cancelled = true;
+      for (const int32_t load : trip.loads) states_[load].cancelled = true;
+      result_.cancelled.push_back(&trip);
+    }
+  }
+
+  // Working backwards, each job must be over when it is needed and when the next one must start.
+  void SetDeadlines() {
+    double clock = 0;
+    std::array<double, kEngineCount> next_start = {};
+    for (int32_t id = static_cast<int32_t>(nodes_.size()) - 1; id >= 0; --id) {
+      const OverlapProblem::Node& node = nodes_[id];
+      if (node.role == Role::kCompute) clock -= node.seconds;
+      if (node.role != Role::kStart || states_[id].cancelled) continue;
+      double& next = next_start[static_cast<int>(node.engine)];
+      states_[id].latest_start = next = std::min(next, clock) - kSafetyFactor * node.seconds;
+    }
+    compute_clock_ = clock;
+  }
+
+  void Emit(int32_t id) {
+    result_.order.push_back(id);
+    for (const int32_t successor : nodes_[id].successors) {
+      if (--states_[successor].missing == 0) unblocked_.push_back(successor);
+    }
+  }
+
+  void Start(int32_t id) {
+    const OverlapProblem::Node& node = nodes_[id];
+    Emit(id);
+    if (states_[id].cancelled) {
+      Emit(id + 1);
+      return;
+    }
+    timeline_.Submit(node.engine, node.seconds);
+    jobs_.push_back(id);
+    if (id > position_) memory_.Add(position_, id, node.early_bytes);
+    if (node.late_bytes > 0) releases_.emplace(node.release, id);
+  }
+
+  void Finish(int32_t start) {
+    if (states_[start].holds_memory) held_bytes_ -= nodes_[start].late_bytes;
+    releases_.erase({nodes_[start].release, start});
+    Emit(start + 1);
+  }
+
+  bool ShouldStart(int32_t id) {
+    const OverlapProblem::Node& node = nodes_[id];
+    if (id < position_ || node.early_bytes == 0) return true;
+    return states_[id].latest_start <= compute_clock_ + nodes_[position_].seconds &&
+           memory_.Max(position_, id) + held_bytes_ + node.early_bytes <= budget_.for_loads;
+  }
+
+  void Unblock(int32_t id) {
+    const OverlapProblem::Node& node = nodes_[id];
+    if (node.role == Role::kFree) {
+      Emit(id);
+    } else if (node.role == Role::kStart && states_[id].cancelled) {
+      Start(id);
+    } else if (node.role == Role::kStart) {
+      startable_[static_cast<int>(node.engine)].insert(id);
+    }
+  }
+
+  // Does all that can be done at this moment.
+  void Dispatch() {
+    do {
+      while (finished_ < timeline_.completions().size()) {
+        Finish(jobs_[timeline_.completions()[finished_++]]);
+      }
+      for (size_t i = 0; i < unblocked_.size(); ++i) Unblock(unblocked_[i]);
+      unblocked_.clear();
+      while (!releases_.empty() && releases_.begin()->first < position_) {
+        const int32_t id = releases_.extract(releases_.begin()).value().second;
+        states_[id].holds_memory = true;
+        held_bytes_ += nodes_[id].late_bytes;
+      }
+      for (std::set<int32_t>& queue : startable_) {
+        while (!queue.empty() && ShouldStart(*queue.begin())) {
+          Start(queue.extract(queue.begin()).value());
+        }
+      }
+    } while (!unblocked_.empty());
+  }
+
+  int64_t LiveBytes() { return memory_.Max(position_, position_ + 1) + held_bytes_; }
+
+  void Compute() {
+    Dispatch();
+    while (states_[position_].missing > 0 || (held_bytes_ > 0 && LiveBytes() > budget_.total)) {
+      FERRY_CHECK(!timeline_.idle());
+      timeline_.AdvanceToNextCompletion();
+      Dispatch();
+    }
+    result_.peak_bytes = std::max(result_.peak_bytes, LiveBytes());
+    Emit(position_);
+    timeline_.Advance(nodes_[position_].seconds);
+    compute_clock_ += nodes_[position_].seconds;
+  }
+
+  const OverlapProblem& problem_;
+  const std::vector<OverlapProblem::Node>& nodes_;
+  OverlapBudget budget_;
+  Timeline timeline_;
+  RangeMaxTree memory_;
+  std::vector<State> states_;
+
+  int32_t position_ = 0;
+  double compute_clock_ = 0;
+  std::vector<int32_t> unblocked_;
+  std::array<std::set<int32_t>, kEngineCount> startable_;
+  std::vector<int32_t> jobs_;  // The start of each of the timeline's jobs.
+  size_t finished_ = 0;
+  std::set<std::pair<int32_t, int32_t>> releases_;  // Of running jobs whose operands are live.
+  int64_t held_bytes_ = 0;                          // Only because jobs are still running.
+  OverlapSchedule result_;
+};
+
+}  // namespace
+
+OverlapSchedule ScheduleOverlap(const OverlapProblem& problem, const OverlapBudget& budget,
+                                const Hardware& hardware) {
+  return OverlapScheduler(problem, budget, hardware).Run();
+}
+
+}  // namespace ferry
