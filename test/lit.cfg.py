@@ -32,8 +32,9 @@ config.name = "Ferry"
 config.test_format = lit.formats.ShTest()
 config.test_source_root = str(project / "test")
 config.suffixes = [".hlo", ".test"]
-config.excludes = ["Inputs"]
+config.excludes = ["Inputs", "cases"]
 config.substitutions += [
+    ("%run-cases", f"{sys.executable} {project}/test/run_cases.py"),
     ("%python", str(venv_python) if venv_python.exists() else sys.executable),
     ("%{project}", str(project)),
 ]

@@ -6,3 +6,7 @@ target_link_libraries(ferry_flags PUBLIC ferry_passes)
 
 add_executable(ferry-opt ferry_opt.cc test_files.cc)
 target_link_libraries(ferry-opt PRIVATE ferry_flags ferry_passes)
+
+file(GLOB ferry_run_sources CONFIGURE_DEPENDS ferry-run/*.cc)
+add_executable(ferry-run ${ferry_run_sources})
+target_link_libraries(ferry-run PRIVATE ferry_flags ferry_api)

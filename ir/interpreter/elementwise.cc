@@ -94,18 +94,6 @@ Literals BroadcastScalars(LiteralSpan operands) {
 
 }  // namespace
 
-bool IsElementwiseDefined(const Instruction& op) {
-  using enum Opcode;
-  const Opcode opcode = op.opcode();
-  const ElementType type = op.operand(0)->shape().type();
-  if (opcode == kConvert || opcode == kCompare || opcode == kSelect || opcode == kClamp)
-    return true;
-  if (opcode == kIsFinite || opcode == kReducePrecision || opcode == kComplex) return IsFloat(type);
-  if (IsComplex(type)) return FindComplexFunction(opcode) != nullptr;
-  if (IsFloat(type)) return FindRealFunction(opcode) != nullptr;
-  return IsIntegerOperation(opcode) || FindIntegerFunction(opcode) != nullptr;
-}
-
 Literal Elementwise(const Instruction& op, LiteralSpan operands) {
   const Literals x = BroadcastScalars(operands);
   const ElementType type = op.shape().type();

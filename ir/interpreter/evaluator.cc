@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "ferry/ir/collectives.h"
 #include "ferry/ir/interpreter/operations.h"
-#include "ferry/ir/single_device.h"
 #include "ferry/support/status.h"
 
 namespace ferry::interpreter {

@@ -1,11 +1,12 @@
 #include "ferry/ir/interpreter.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/interpreter/evaluator.h"
-#include "ferry/ir/interpreter/operations.h"
-#include "ferry/ir/single_device.h"
+#include "ferry/ir/verifier.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/physical_memory.h"
 #include "ferry/support/status.h"
@@ -31,11 +32,6 @@ absl::Status CheckFitsInMemory(const Instruction& op) {
 
 absl::Status CheckDefined(const Instruction& op) {
   if (op.Is(Opcode::kCustomCall)) FERRY_RETURN_IF_ERROR(CheckBuiltInCustomCall(op));
-  if (op.Has(kCollective)) FERRY_RETURN_IF_ERROR(CheckSingleDevice(op));
-  if (op.Has(kElementwise) && !interpreter::IsElementwiseDefined(op)) {
-    return ErrorAt(op, Cat("'", Spelling(op.opcode()), "' is not defined on ",
-                           Spelling(op.operand(0)->shape().type())));
-  }
   return op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kTuple) ? absl::OkStatus()
                                                                   : CheckFitsInMemory(op);
 }
@@ -51,7 +47,9 @@ absl::Status CheckAllDefined(std::vector<const Instruction*> ops) {
       for (const Instruction* inner : callee->instructions()) ops.push_back(inner);
     }
   }
-  return absl::OkStatus();
+  const auto is_collective = [](const Instruction* op) { return op->Has(kCollective); };
+  return std::ranges::any_of(ops, is_collective) ? VerifySingleDevice(ops[0]->module())
+                                                 : absl::OkStatus();
 }
 
 absl::Status CheckLeaves(const Instructions& receivers, absl::Span<const Literal> given) {
@@ -77,7 +75,7 @@ absl::Status CheckLeaves(const Instructions& receivers, absl::Span<const Literal
 absl::StatusOr<std::vector<Literal>> Interpret(const Module& module,
                                                absl::Span<const Literal> arguments) {
   const Instructions ops = module.entry()->instructions();
-  FERRY_RETURN_IF_ERROR(CheckSingleDevice(module));
+  FERRY_RETURN_IF_ERROR(VerifySingleDevice(module));
   FERRY_RETURN_IF_ERROR(CheckAllDefined({ops.begin(), ops.end()}));
   FERRY_RETURN_IF_ERROR(CheckLeaves(module.entry()->parameters(), arguments));
   return interpreter::Evaluator().Run(*module.entry(), arguments);

@@ -14,7 +14,6 @@ using MapFunction = absl::FunctionRef<Literals(const Computation&, LiteralSpan)>
 
 // elementwise.cc. The result has the dimensions of the operands, whatever `op` says; scalars among
 // them are broadcast.
-bool IsElementwiseDefined(const Instruction& op);
 Literal Elementwise(const Instruction& op, LiteralSpan operands);
 
 // conversions.cc

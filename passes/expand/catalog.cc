@@ -1,7 +1,35 @@
+#include "ferry/passes/expand/drop_token_operands.h"
+#include "ferry/passes/expand/expand_collectives.h"
+#include "ferry/passes/expand/expand_complex.h"
+#include "ferry/passes/expand/expand_map.h"
+#include "ferry/passes/expand/expand_rng.h"
+#include "ferry/passes/expand/expand_scans.h"
+#include "ferry/passes/expand/expand_select_and_scatter.h"
+#include "ferry/passes/expand/expand_topk.h"
+#include "ferry/passes/expand/flatten_scalar_computations.h"
+#include "ferry/passes/expand/fold_empty_arrays.h"
+#include "ferry/passes/expand/reject_unsupported.h"
 #include "ferry/passes/pass.h"
 
 namespace ferry {
 
-std::vector<Pass> ExpandPasses() { return {}; }
+// In an order in which each needs to run only once.
+std::vector<Pass> ExpandPasses() {
+  return {
+      {"reject-unsupported", "Refuse unknown custom calls and several devices", RejectUnsupported},
+      {"expand-collectives", "Give collectives their value on one device", ExpandCollectives},
+      {"drop-token-operands", "Remove the dependencies that tokens carry", DropTokenOperands},
+      {"fold-empty-arrays", "Remove computation on arrays without elements", FoldEmptyArrays},
+      {"flatten-scalar-computations", "Make reducers and comparators straight-line code",
+       FlattenScalarComputations},
+      {"expand-map", "Turn map into elementwise operations", ExpandMap},
+      {"expand-topk", "Turn topk into sorts", ExpandTopK},
+      {"expand-rng", "Turn rng-bit-generator into integer arithmetic", ExpandRng},
+      {"expand-scans", "Turn long cumulative windows into blocked scans", ExpandScans},
+      {"expand-select-and-scatter", "Turn select-and-scatter into reduce-window and scatter",
+       ExpandSelectAndScatter},
+      {"expand-complex", "Do complex arithmetic on real and imaginary parts", ExpandComplex},
+  };
+}
 
 }  // namespace ferry

@@ -1,0 +1,150 @@
+#include "ferry/api/npy.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "ferry/ir/interpreter/arrays.h"
+#include "ferry/support/math.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kVersionBytes = 2;
+constexpr size_t kMaxDictionaryBytes = 65535;
+constexpr int64_t kAlignment = 64;
+
+struct Header {
+  std::string item;  // A kind and a width, such as "f4".
+  bool big_endian = false;
+  bool fortran_order = false;
+  Dims dims;
+};
+
+std::string ItemOf(ElementType type) {
+  constexpr std::string_view kKinds = "biufcV";  // By TypeKind.
+  const bool raw = type == ElementType::kBF16 || (IsFloat(type) && ByteWidth(type) == 1);
+  return Cat(raw ? "V" : kKinds.substr(static_cast<size_t>(InfoOf(type).kind), 1), ByteWidth(type));
+}
+
+bool Holds(std::string_view item, ElementType type) {
+  // ml_dtypes files this one type under NumPy's floats.
+  return item == ItemOf(type) || (item == "f1" && type == ElementType::kF8E5M2);
+}
+
+// In HLO's words where it has them.
+std::string Describe(const Header& header) {
+  std::string type = Cat("'", absl::CHexEscape(header.item), "'");
+  for (int i = 0; i < static_cast<int>(ElementType::kToken); ++i) {
+    const auto candidate = static_cast<ElementType>(i);
+    if (ItemOf(candidate) == header.item && header.item[0] != 'V') type = Spelling(candidate);
+  }
+  return Cat(type, "[", absl::StrJoin(header.dims, ","), "]");
+}
+
+// What follows `key` in the text of a Python dictionary, or nothing.
+std::string_view After(std::string_view dictionary, std::string_view key) {
+  const size_t at = dictionary.find(key);
+  if (at == std::string_view::npos) return {};
+  return dictionary.substr(
+      std::min(dictionary.find_first_not_of("'\"", at + key.size()), dictionary.size()));
+}
+
+// The value at the start of `text`, between one of `open` and one of `close`.
+std::optional<std::string_view> Enclosed(std::string_view text, std::string_view open,
+                                         std::string_view close) {
+  const size_t begin = text.find_first_not_of(": ");
+  if (begin == std::string_view::npos || open.find(text[begin]) == std::string_view::npos) {
+    return std::nullopt;
+  }
+  const size_t end = text.find_first_of(close, begin + 1);
+  if (end == std::string_view::npos) return std::nullopt;
+  return text.substr(begin + 1, end - begin - 1);
+}
+
+std::optional<Header> ParseDictionary(std::string_view text) {
+  auto item = Enclosed(After(text, "descr"), "'\"", "'\"");
+  const auto sizes = Enclosed(After(text, "shape"), "(", ")");
+  const auto order = Enclosed(After(text, "fortran_order"), "TF", ",} ");
+  if (!item || !sizes || (order != "rue" && order != "alse")) return std::nullopt;
+  Header header = {.big_endian = item->starts_with('>'), .fortran_order = order == "rue"};
+  header.item = item->substr(std::min(item->find_first_not_of("<>|="), item->size()));
+  for (const absl::string_view size : absl::StrSplit(ToAbsl(*sizes), ',', absl::SkipWhitespace())) {
+    if (!absl::SimpleAtoi(size, &header.dims.emplace_back())) return std::nullopt;
+  }
+  return header;
+}
+
+// Reduces `remaining` by the header's size.
+absl::StatusOr<Header> ReadHeader(ReadExactly read, uint64_t& remaining) {
+  std::string text;
+  const auto next = [&](size_t size) {
+    if (size > remaining || size > kMaxDictionaryBytes) {
+      return absl::InvalidArgumentError("has a damaged .npy header");
+    }
+    remaining -= size;
+    text.resize(size);
+    return read({reinterpret_cast<std::byte*>(text.data()), size});
+  };
+  FERRY_RETURN_IF_ERROR(next(kMagic.size() + kVersionBytes));
+  if (!text.starts_with(kMagic)) return absl::InvalidArgumentError("is not an .npy file");
+  FERRY_RETURN_IF_ERROR(next(text[kMagic.size()] == 1 ? 2 : 4));
+  size_t length = 0;
+  for (size_t i = text.size(); i-- > 0;) length = length << 8 | static_cast<uint8_t>(text[i]);
+  FERRY_RETURN_IF_ERROR(next(length));
+  if (std::optional<Header> header = ParseDictionary(text)) return *header;
+  return absl::InvalidArgumentError("has an .npy header that does not describe a plain array");
+}
+
+void ToNativeElements(Literal& array, bool big_endian) {
+  const absl::Span<std::byte> bytes = array.mutable_bytes();
+  const ElementType type = array.shape().type();
+  if (big_endian) {
+    const int width = ByteWidth(RealTypeOf(type));
+    for (auto* at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
+  }
+  if (type == ElementType::kPred) {
+    for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Literal> ReadNpy(ReadExactly read, uint64_t file_size, const Shape& expected) {
+  FERRY_ASSIGN_OR_RETURN(const Header header, ReadHeader(read, file_size));
+  if (!Holds(header.item, expected.type()) || header.dims != expected.dims()) {
+    return absl::InvalidArgumentError(
+        Cat("is ", Describe(header), ", expected ", expected.ToStringWithoutLayout()));
+  }
+  if (file_size != expected.byte_size()) {
+    return absl::InvalidArgumentError(
+        Cat("has ", file_size, " bytes of data, expected ", expected.byte_size()));
+  }
+  Dims order = Sequence(expected.rank());
+  if (header.fortran_order) std::ranges::reverse(order);
+  Literal stored(Shape(expected.type(), Permute(expected.dims(), order)));
+  FERRY_RETURN_IF_ERROR(read(stored.mutable_bytes()));
+  ToNativeElements(stored, header.big_endian);
+  return interpreter::Transpose(stored, order);
+}
+
+std::string NpyHeader(const Shape& shape) {
+  std::string dictionary =
+      Cat("{'descr': '", ByteWidth(shape.type()) == 1 ? "|" : "<", ItemOf(shape.type()),
+          "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape.dims(), ", "),
+          shape.rank() == 1 ? "," : "", "), }");
+  const int64_t prefix = std::ssize(kMagic) + kVersionBytes + 2;
+  dictionary.resize(RoundUp(prefix + std::ssize(dictionary) + 1, kAlignment) - prefix, ' ');
+  dictionary.back() = '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size()),
+                                          static_cast<char>(dictionary.size() >> 8)};
+  return Cat(kMagic, version_and_length, dictionary);
+}
+
+}  // namespace ferry

@@ -1,0 +1,172 @@
+#include "ferry/api/npz.h"
+
+#include <zip.h>
+
+#include <array>
+#include <deque>
+#include <memory>
+
+#include "absl/strings/str_join.h"
+#include "ferry/api/npy.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+template <auto kRelease>
+struct Releaser {
+  void operator()(auto* handle) const { kRelease(handle); }
+};
+using Source = std::unique_ptr<zip_source_t, Releaser<zip_source_free>>;
+using Archive = std::unique_ptr<zip_t, Releaser<zip_discard>>;
+using Entry = std::unique_ptr<zip_file_t, Releaser<zip_fclose>>;
+
+// 2000-01-01. A fixed time keeps the bytes of an archive the same from run to run.
+constexpr time_t kEntryTime = 946'684'800;
+
+std::string EntryName(int64_t number) { return Cat("arr_", number, ".npy"); }
+
+absl::Status ZipError(std::string_view what, zip_error_t* error) {
+  return absl::InvalidArgumentError(Cat(what, ": ", zip_error_strerror(error)));
+}
+
+// The archive holds a reference of its own to `source`.
+absl::StatusOr<Archive> Open(const Source& source, int flags) {
+  if (source == nullptr) return absl::ResourceExhaustedError("out of memory for an .npz archive");
+  zip_error_t error;
+  zip_error_init(&error);
+  Archive archive(zip_open_from_source(source.get(), flags, &error));
+  const absl::Status failure = ZipError("not an .npz archive", &error);
+  zip_error_fini(&error);
+  if (archive == nullptr) return failure;
+  zip_source_keep(source.get());
+  return archive;
+}
+
+absl::StatusOr<Literal> ReadArray(zip_t* archive, int64_t number, const Shape& expected) {
+  const zip_int64_t index = zip_name_locate(archive, EntryName(number).c_str(), 0);
+  if (index < 0) return absl::InvalidArgumentError("is missing");
+  zip_stat_t stat;
+  const Entry entry(zip_fopen_index(archive, index, 0));
+  if (entry == nullptr || zip_stat_index(archive, index, 0, &stat) != 0) {
+    return ZipError("cannot be read", zip_get_error(archive));
+  }
+  const auto read = [&](absl::Span<std::byte> bytes) {
+    while (!bytes.empty()) {
+      const zip_int64_t count = zip_fread(entry.get(), bytes.data(), bytes.size());
+      if (count == 0) return absl::InvalidArgumentError("is cut short");
+      if (count < 0) return ZipError("is damaged", zip_file_get_error(entry.get()));
+      bytes.remove_prefix(count);
+    }
+    return absl::OkStatus();
+  };
+  FERRY_ASSIGN_OR_RETURN(Literal array, ReadNpy(read, stat.size, expected));
+  // The checksum is compared only on reading past the end.
+  if (char extra = 0; zip_fread(entry.get(), &extra, 1) != 0) {
+    return ZipError("is damaged", zip_file_get_error(entry.get()));
+  }
+  return array;
+}
+
+std::string DescribeLeaf(const Instruction& value, const ShapeIndex& index) {
+  return Cat(index.empty() ? "" : Cat("element {", absl::StrJoin(index, ","), "} of "),
+             value.Is(Opcode::kParameter) ? Cat("parameter ", value.parameter_number()) : "result",
+             " '", value.name(), "'");
+}
+
+absl::StatusOr<std::vector<Literal>> ParseLeaves(std::string_view npz, InstructionSpan values) {
+  if (npz.empty()) return absl::InvalidArgumentError("not an .npz archive: the file is empty");
+  const Source source(zip_source_buffer_create(npz.data(), npz.size(), 0, nullptr));
+  FERRY_ASSIGN_OR_RETURN(const Archive archive, Open(source, ZIP_RDONLY));
+  std::vector<Literal> leaves;
+  int64_t arrays = 0;
+  for (const Instruction* value : values) {
+    for (const ShapeIndex& index : value->shape().LeafIndices()) {
+      const Shape& shape = value->shape().at(index);
+      const auto leaf = shape.is_token() ? Literal() : ReadArray(archive.get(), arrays++, shape);
+      if (!leaf.ok()) {
+        return absl::InvalidArgumentError(Cat("arr_", arrays - 1, ", for ",
+                                              DescribeLeaf(*value, index), ", ",
+                                              leaf.status().message()));
+      }
+      leaves.push_back(*leaf);
+    }
+  }
+  if (const int64_t found = zip_get_num_entries(archive.get(), 0); found != arrays) {
+    return absl::InvalidArgumentError(Cat("found ", found, " arrays, expected ", arrays));
+  }
+  return leaves;
+}
+
+absl::StatusOr<std::vector<Literal>> ReadLeaves(const std::string& path, InstructionSpan values) {
+  FERRY_ASSIGN_OR_RETURN(const std::string npz, ReadFile(path));
+  absl::StatusOr<std::vector<Literal>> leaves = ParseLeaves(npz, values);
+  if (leaves.ok()) return leaves;
+  return absl::Status(leaves.status().code(), Cat(path, ": ", leaves.status().message()));
+}
+
+// `header` and `array` must outlive the closing of `archive`.
+bool AddArray(zip_t* archive, int64_t number, std::string& header, const Literal& array) {
+  const auto* data = reinterpret_cast<const zip_uint8_t*>(array.bytes().data());
+  const std::array<zip_buffer_fragment_t, 2> parts = {
+      {{reinterpret_cast<zip_uint8_t*>(header.data()), header.size()},
+       {const_cast<zip_uint8_t*>(data), array.bytes().size()}}};
+  zip_source_t* source = zip_source_buffer_fragment(archive, parts.data(), parts.size(), 0);
+  if (source == nullptr) return false;
+  const zip_int64_t index = zip_file_add(archive, EntryName(number).c_str(), source, 0);
+  if (index < 0) zip_source_free(source);
+  return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
+         zip_file_set_mtime(archive, index, kEntryTime, 0) == 0;
+}
+
+absl::StatusOr<std::string> Contents(zip_source_t* source) {
+  zip_stat_t stat;
+  if (zip_source_stat(source, &stat) == 0 && zip_source_open(source) == 0) {
+    std::string bytes(stat.size, '\0');
+    const bool whole = zip_source_read(source, bytes.data(), bytes.size()) == bytes.size();
+    if (zip_source_close(source) == 0 && whole) return bytes;
+  }
+  return ZipError("cannot write an .npz archive", zip_source_error(source));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Literal>> ParseArguments(std::string_view npz, const Module& module) {
+  return ParseLeaves(npz, module.entry()->parameters());
+}
+
+absl::StatusOr<std::vector<Literal>> ReadArguments(const std::string& path, const Module& module) {
+  return ReadLeaves(path, module.entry()->parameters());
+}
+
+absl::StatusOr<std::vector<Literal>> ReadResults(const std::string& path, const Module& module) {
+  return ReadLeaves(path, {module.entry()->root()});
+}
+
+absl::StatusOr<std::string> SerializeNpz(absl::Span<const Literal> leaves) {
+  const Source source(zip_source_buffer_create(nullptr, 0, 0, nullptr));
+  FERRY_ASSIGN_OR_RETURN(Archive archive, Open(source, ZIP_TRUNCATE));
+  std::deque<std::string> headers;
+  bool added = true;
+  for (const Literal& leaf : leaves) {
+    if (leaf.shape().is_token()) continue;
+    std::string& header = headers.emplace_back(NpyHeader(leaf.shape()));
+    added = added && AddArray(archive.get(), std::ssize(headers) - 1, header, leaf);
+  }
+  // libzip writes nothing for an empty archive, which is an end record whose counts are all zero.
+  if (headers.empty()) return "PK\5\6" + std::string(18, '\0');
+  if (!added || zip_close(archive.get()) != 0) {
+    return ZipError("cannot write an .npz archive", zip_get_error(archive.get()));
+  }
+  std::ignore = archive.release();  // Closing has freed it.
+  return Contents(source.get());
+}
+
+absl::Status WriteNpz(const std::string& path, absl::Span<const Literal> leaves) {
+  FERRY_ASSIGN_OR_RETURN(const std::string npz, SerializeNpz(leaves));
+  return WriteFile(path, npz);
+}
+
+}  // namespace ferry

@@ -1,0 +1,28 @@
+// Arguments and results as NumPy's .npz archives: arr_0, arr_1, ... are the array leaves in order.
+// Tokens have no entry. Arrays hold logical values, whatever layout a module gives them.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ferry/ir/literal.h"
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// The leaves of each parameter of `module` in turn, from an archive's bytes. An error names the
+// array and its parameter.
+absl::StatusOr<std::vector<Literal>> ParseArguments(std::string_view npz, const Module& module);
+absl::StatusOr<std::vector<Literal>> ReadArguments(const std::string& path, const Module& module);
+
+// Likewise the leaves of the result, as saved from another run.
+absl::StatusOr<std::vector<Literal>> ReadResults(const std::string& path, const Module& module);
+
+absl::StatusOr<std::string> SerializeNpz(absl::Span<const Literal> leaves);
+// A failure leaves an existing file as it was.
+absl::Status WriteNpz(const std::string& path, absl::Span<const Literal> leaves);
+
+}  // namespace ferry

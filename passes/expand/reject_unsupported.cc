@@ -1,0 +1,17 @@
+#include "ferry/passes/expand/reject_unsupported.h"
+
+#include "ferry/ir/custom_calls.h"
+#include "ferry/ir/verifier.h"
+#include "ferry/support/status.h"
+
+namespace ferry {
+
+absl::StatusOr<bool> RejectUnsupported(Module& module) {
+  FERRY_RETURN_IF_ERROR(VerifySingleDevice(module));
+  for (const Instruction* op : module.PostOrder()) {
+    if (op->Is(Opcode::kCustomCall)) FERRY_RETURN_IF_ERROR(CheckBuiltInCustomCall(*op));
+  }
+  return false;
+}
+
+}  // namespace ferry

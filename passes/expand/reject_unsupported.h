@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// Fails with a located error on a module for several devices, or on an unknown custom call.
+// Never changes the module.
+absl::StatusOr<bool> RejectUnsupported(Module& module);
+
+}  // namespace ferry

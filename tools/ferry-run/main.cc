@@ -1,0 +1,138 @@
+// ferry-run: runs a module on arguments from a file or made up, and saves, shows or checks its
+// results.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "ferry/api/comparison.h"
+#include "ferry/api/npz.h"
+#include "ferry/api/random_arguments.h"
+#include "ferry/ir/interpreter.h"
+#include "ferry/ir/parser.h"
+#include "ferry/ir/verifier.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+#include "ferry/tools/ferry-run/summary.h"
+#include "ferry/tools/flags.h"
+
+namespace ferry {
+namespace {
+
+using Literals = std::vector<Literal>;
+
+constexpr std::string_view kReference = "reference";
+
+struct Settings {
+  std::string platform = std::string(kReference);
+  std::string inputs;
+  std::string outputs;
+  std::string expect;
+  std::optional<uint64_t> seed;
+  bool check = false;
+  Tolerance tolerance;
+};
+
+Flag ToleranceFlag(std::string usage, std::string help, std::optional<double>& target) {
+  return {std::move(usage), std::move(help), [&target](std::string_view value) {
+            return absl::SimpleAtod(ToAbsl(value), &target.emplace()) && *target >= 0
+                       ? absl::OkStatus()
+                       : absl::InvalidArgumentError("expected a number that is not negative");
+          }};
+}
+
+std::vector<Flag> Flags(Settings& settings) {
+  return {
+      {"--platform=NAME", "Where to run: reference",
+       [&](std::string_view name) {
+         settings.platform = name;
+         return name == kReference ? absl::OkStatus()
+                                   : absl::InvalidArgumentError("expected reference");
+       }},
+      TextFlag("--inputs=FILE", "Read the arguments arr_0, arr_1, ... from this .npz file",
+               settings.inputs),
+      {"--random-inputs[=SEED]", "Make the arguments up",
+       [&](std::string_view seed) {
+         settings.seed = 0;
+         return seed.empty() || absl::SimpleAtoi(ToAbsl(seed), &*settings.seed)
+                    ? absl::OkStatus()
+                    : absl::InvalidArgumentError("expected an integer that is not negative");
+       }},
+      TextFlag("--outputs=FILE", "Write the results to this .npz file instead of summarizing them",
+               settings.outputs),
+      SwitchFlag("--check", "Fail unless the results agree with the reference interpreter's",
+                 settings.check),
+      TextFlag("--expect=FILE", "Fail unless the results agree with those in this .npz file",
+               settings.expect),
+      ToleranceFlag("--rtol=X", "The relative tolerance of both; the default depends on the type",
+                    settings.tolerance.relative),
+      ToleranceFlag("--atol=X", "The absolute tolerance of both", settings.tolerance.absolute),
+  };
+}
+
+absl::StatusOr<std::unique_ptr<Module>> LoadModule(const std::string& path) {
+  FERRY_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  FERRY_ASSIGN_OR_RETURN(auto module, ParseModule({DisplayName(path), std::move(text)}));
+  FERRY_RETURN_IF_ERROR(Verify(*module));
+  return module;
+}
+
+absl::StatusOr<Literals> LoadArguments(const Module& module, const Settings& settings) {
+  if (!settings.inputs.empty()) return ReadArguments(settings.inputs, module);
+  if (!settings.seed && !module.entry()->parameters().empty()) {
+    return absl::InvalidArgumentError(
+        "the module has parameters: give --inputs=FILE or --random-inputs");
+  }
+  return RandomArguments(module, settings.seed.value_or(0));
+}
+
+absl::Status Check(const Module& module, const Literals& arguments, const Literals& results,
+                   const Settings& settings) {
+  const auto compare = [&](const absl::StatusOr<Literals>& expected, std::string_view source) {
+    if (!expected.ok()) return expected.status();
+    const auto difference = FindDifference(results, *expected, settings.tolerance);
+    return difference ? absl::InternalError(Cat(source, " disagrees: ", *difference))
+                      : absl::OkStatus();
+  };
+  if (!settings.expect.empty()) {
+    FERRY_RETURN_IF_ERROR(compare(ReadResults(settings.expect, module), settings.expect));
+  }
+  return settings.check ? compare(Interpret(module, arguments), "the reference interpreter")
+                        : absl::OkStatus();
+}
+
+absl::Status Report(const Literals& results, const Settings& settings) {
+  if (!settings.outputs.empty()) return WriteNpz(settings.outputs, results);
+  std::string text;
+  for (size_t i = 0; i < results.size(); ++i) {
+    Append(text, "result ", i, ": ", Summarize(results[i]), "\n");
+  }
+  return WriteFile("-", text);
+}
+
+absl::Status Run(const std::string& path, const Settings& settings) {
+  FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, LoadModule(path));
+  FERRY_ASSIGN_OR_RETURN(const Literals arguments, LoadArguments(*module, settings));
+  FERRY_ASSIGN_OR_RETURN(const Literals results, Interpret(*module, arguments));
+  FERRY_RETURN_IF_ERROR(Check(*module, arguments, results, settings));
+  return Report(results, settings);
+}
+
+int Main(int argc, const char* const* argv) {
+  Settings settings;
+  CommandLine command = {
+      .tool = "ferry-run", .summary = "Runs a module.", .flags = Flags(settings)};
+  if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
+  if (command.input.empty()) return command.UsageError("no input file");
+  if (settings.seed && !settings.inputs.empty()) {
+    return command.UsageError("--inputs and --random-inputs exclude each other");
+  }
+  return command.Finish(Run(command.input, settings));
+}
+
+}  // namespace
+}  // namespace ferry
+
+int main(int argc, char** argv) { return ferry::Main(argc, argv); }
