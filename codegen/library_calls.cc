@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <optional>
 
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/library/gemm_mapping.h"
@@ -12,10 +11,6 @@
 
 namespace ferry {
 namespace {
-
-bool IsGemm(const Instruction& step) {
-  return step.Is(Opcode::kFusion) && step.attrs<FusionAttrs>().kind == FusionKind::kGemm;
-}
 
 bool IsCholesky(const Instruction& step) {
   return step.IsCustomCall(kCholeskyLower) || step.IsCustomCall(kCholeskyUpper);
@@ -64,15 +59,12 @@ absl::Status CheckSolverCall(const Instruction& step, const Slice& updated, cons
 absl::StatusOr<std::unique_ptr<Thunk>> LowerGemm(const Instruction& step,
                                                  absl::Span<const Slice> operands, Slice result,
                                                  Slice scratch, bool exact_f32) {
-  std::optional<GemmCall> call = GemmCallOf(step);
-  if (!call) {
-    return ErrorAt(step, "this gemm fusion is not one BLAS call", absl::StatusCode::kInternal);
-  }
-  GemmDescriptor& gemm = call->descriptor;
+  FERRY_ASSIGN_OR_RETURN(GemmCall call, GemmCallOf(step));
+  GemmDescriptor& gemm = call.descriptor;
   if (exact_f32) gemm.allow_tf32 = false;
   return MakeGemmThunk(
-      step.name(), gemm, operands[call->a.operand].Part(call->a.offset_bytes, gemm.a_bytes()),
-      operands[call->b.operand].Part(call->b.offset_bytes, gemm.b_bytes()), result, scratch);
+      step.name(), gemm, operands[call.a.operand].Part(call.a.offset_bytes, gemm.a_bytes()),
+      operands[call.b.operand].Part(call.b.offset_bytes, gemm.b_bytes()), result, scratch);
 }
 
 absl::StatusOr<std::unique_ptr<Thunk>> LowerFft(const Instruction& step, Slice input,
@@ -90,16 +82,16 @@ absl::StatusOr<std::unique_ptr<Thunk>> LowerFft(const Instruction& step, Slice i
 }  // namespace
 
 bool IsLibraryCall(const Instruction& step) {
-  return IsGemm(step) || IsCholesky(step) || step.Is(Opcode::kTriangularSolve) ||
-         step.Is(Opcode::kFft);
+  if (IsGemm(step)) return !step.FrontendAttribute(kGeneratedGemm).has_value();
+  return IsCholesky(step) || step.Is(Opcode::kTriangularSolve) || step.Is(Opcode::kFft);
 }
 
 int64_t LibraryScratchBytes(const Instruction& step, const CompileOptions& options) {
   if (step.Is(Opcode::kTriangularSolve)) return ScratchBytes(DescribeSolve(step));
   if (IsCholesky(step)) return ScratchBytes(DescribeCholesky(step));
   if (!IsGemm(step) || options.target.kind != Target::Kind::kNvidia) return 0;
-  const std::optional<GemmCall> call = GemmCallOf(step);
-  return call ? GemmScratchBytes(call->descriptor, Platform::kCuda) : 0;
+  const absl::StatusOr<GemmCall> call = GemmCallOf(step);
+  return call.ok() ? GemmScratchBytes(call->descriptor, Platform::kCuda) : 0;
 }
 
 absl::StatusOr<std::unique_ptr<Thunk>> LowerLibraryCall(const Instruction& step,

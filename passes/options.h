@@ -16,6 +16,8 @@ struct CompileOptions {
 
   // No TF32. Otherwise f32 dots follow their operand_precision.
   bool exact_f32 = false;
+  // When off, matrix products are generated kernels too, as for a GPU that has no BLAS installed.
+  bool use_blas = true;
 
   // When off, arithmetic that meets a host value is an error instead of a warning.
   bool automatic_host_compute = true;

@@ -1,7 +1,8 @@
 ferry_component(PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS})
 
 include(${PROJECT_SOURCE_DIR}/cmake/FerryGpuKernels.cmake)
-ferry_embed_gpu_kernels(ferry_runtime cuda/make_batch_pointers.cu rocm/make_batch_pointers.hip)
+ferry_embed_gpu_kernels(ferry_runtime cuda/make_batch_pointers.cu cuda/make_gemm_pointers.cu
+                        rocm/make_batch_pointers.hip)
 
 # The CUDA toolkit is optional. Its headers give NVTX ranges, and tests compare Ferry's own
 # declarations with them.

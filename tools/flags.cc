@@ -96,6 +96,7 @@ std::vector<Flag> CompileOptionFlags(CompileOptions& options) {
                options.device_memory_limit),
       SizeFlag("--host-memory-limit=SIZE", "Likewise for host memory", options.host_memory_limit),
       SwitchFlag("--exact-f32", "Never use TF32 for f32 dots", options.exact_f32),
+      SwitchFlag("--no-blas", "Generate kernels for matrix products", options.use_blas, false),
       SwitchFlag("--no-automatic-host-compute", "Make arithmetic on a host value an error",
                  options.automatic_host_compute, false),
       SwitchFlag("--allow-host-to-host-copy", "Exempt copies from that error",

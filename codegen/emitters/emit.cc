@@ -1,11 +1,13 @@
 #include "ferry/codegen/emitters/emit.h"
 
 #include "ferry/codegen/emitters/cpu_reduction.h"
+#include "ferry/codegen/emitters/gemm.h"
 #include "ferry/codegen/emitters/gpu_reduction.h"
 #include "ferry/codegen/emitters/loop.h"
 #include "ferry/codegen/emitters/scatter.h"
 #include "ferry/codegen/emitters/sort.h"
 #include "ferry/codegen/emitters/transpose.h"
+#include "ferry/passes/library/gemm_mapping.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
@@ -29,11 +31,12 @@ KernelPlan EmitReduction(KernelBuilder& b, const AnalyzedStep& step,
 
 absl::StatusOr<KernelPlan> EmitStep(KernelBuilder& b, const Instruction& step,
                                     absl::Span<const SharedBuffer> shared) {
+  if (IsGemm(step)) return EmitGemm(b, step);
   if (step.Is(Opcode::kScatter)) return EmitScatter(b, step);
   if (step.Is(Opcode::kSort)) return EmitSort(b, step);
   FERRY_ASSIGN_OR_RETURN(const AnalyzedStep analyzed, AnalyzedStep::Of(step));
   if (analyzed.analysis.element_count == 0) return KernelPlan{};
-  const auto emit = analyzed.analysis.reduces()           ? EmitReduction
+  const auto emit = analyzed.analysis.reduces()        ? EmitReduction
                     : analyzed.analysis.heroes.empty() ? EmitLoop
                                                        : EmitTranspose;
   KernelPlan plan = emit(b, analyzed, shared);
@@ -42,6 +45,7 @@ absl::StatusOr<KernelPlan> EmitStep(KernelBuilder& b, const Instruction& step,
 }
 
 int64_t StepScratchBytes(const Instruction& step, const Target& target) {
+  if (IsGemm(step)) return 0;
   if (step.Is(Opcode::kScatter)) return ScatterScratchBytes(step, target);
   if (step.Is(Opcode::kSort)) return SortScratchBytes(step, target);
   const absl::StatusOr<AnalyzedStep> analyzed = AnalyzedStep::Of(step);

@@ -84,15 +84,6 @@ Elements EmitReduceWindow(Evaluator& evaluator, const Instruction& reduce,
                   Splat(HalfOfOperands(evaluator, reduce, /*initial=*/true), lanes), visit);
 }
 
-Element MultiplyAdd(const Element& lhs, const Element& rhs, const Element& sum) {
-  const Element a = Convert(lhs, sum.type);
-  const Element b = Convert(rhs, sum.type);
-  if (sum.type == ElementType::kPred) return {sum.type, sum.value | (a.value & b.value)};
-  if (!IsComplex(sum.type)) return {sum.type, sum.value + a.value * b.value};
-  return {sum.type, sum.value + (a.value * b.value - a.imaginary * b.imaginary),
-          sum.imaginary + (a.value * b.imaginary + a.imaginary * b.value)};
-}
-
 Element SumOver(Evaluator& evaluator, DimSpan dims, ElementType type, int64_t lanes, Visit visit) {
   const Element zero = ZeroElement(evaluator.builder(), SumTypeOf(type), lanes);
   return Convert(FoldOver(evaluator, dims, {zero}, visit)[0], type);
@@ -174,6 +165,15 @@ Elements EmitInnerLoop(Evaluator& evaluator, const Instruction& instruction,
     default:
       return {EmitConvolution(evaluator, instruction, output, position.lanes())};
   }
+}
+
+Element MultiplyAdd(const Element& lhs, const Element& rhs, const Element& sum) {
+  const Element a = Convert(lhs, sum.type);
+  const Element b = Convert(rhs, sum.type);
+  if (sum.type == ElementType::kPred) return {sum.type, sum.value | (a.value & b.value)};
+  if (!IsComplex(sum.type)) return {sum.type, sum.value + a.value * b.value};
+  return {sum.type, sum.value + (a.value * b.value - a.imaginary * b.imaginary),
+          sum.imaginary + (a.value * b.imaginary + a.imaginary * b.value)};
 }
 
 ElementType SumTypeOf(ElementType type) {

@@ -11,6 +11,9 @@ Elements EmitInnerLoop(Evaluator& evaluator, const Instruction& instruction, con
 // Long sums of floats of under 32 bits are kept in f32.
 ElementType SumTypeOf(ElementType type);
 
+// sum + lhs * rhs, in the type of `sum`.
+Element MultiplyAdd(const Element& lhs, const Element& rhs, const Element& sum);
+
 // The reducer of a reduce or reduce-window, on what it has so far and what comes next.
 Elements EmitReducer(const Instruction& reduce, ElementSpan so_far, ElementSpan next);
 

@@ -146,9 +146,9 @@ Instruction* ReadOperand(Instruction* operand, const Access& access, Builder& bo
 
 }  // namespace
 
-bool FuseGemm(Instruction& dot) {
+Instruction* FuseGemm(Instruction& dot) {
   const std::optional<Plan> plan = CheapestPlan(dot);
-  if (!plan) return false;
+  if (!plan) return nullptr;
   Computation* callee = dot.module().AddComputation("gemm");
   Builder body(callee, &dot);
   Instructions inputs;
@@ -167,7 +167,7 @@ bool FuseGemm(Instruction& dot) {
   fusion->InheritOrigin(dot);
   last->ReplaceAllUsesWith(fusion);
   parent.RemoveIfDead(last);
-  return true;
+  return fusion;
 }
 
 }  // namespace ferry

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "ferry/ir/computation.h"
+#include "ferry/ir/diagnostics.h"
 
 namespace ferry {
 namespace {
@@ -153,21 +155,26 @@ bool MapsToGemm(const Instruction& dot, const StridedView& lhs, const StridedVie
   return Map(dot, lhs, rhs, result).has_value();
 }
 
-std::optional<GemmCall> GemmCallOf(const Instruction& fusion) {
+bool IsGemm(const Instruction& step) {
+  return step.Is(Opcode::kFusion) && step.attrs<FusionAttrs>().kind == FusionKind::kGemm;
+}
+
+absl::StatusOr<GemmCall> GemmCallOf(const Instruction& fusion) {
+  const auto malformed = [&] { return ErrorAt(fusion, "this gemm fusion is not one BLAS call"); };
   const Instruction* dot = fusion.callee()->root();
   std::optional<StridedView> result = StridedView::Dense(fusion.shape().dims());
   for (; result && (dot->Is(Opcode::kReshape) || dot->Is(Opcode::kTranspose));
        dot = dot->operand(0)) {
     result = ViewOfOperand(*dot, *result);
   }
-  if (!result || !dot->Is(Opcode::kDot)) return std::nullopt;
+  if (!result || !dot->Is(Opcode::kDot)) return malformed();
   const Instruction* lhs_source = dot->operand(0);
   const Instruction* rhs_source = dot->operand(1);
   const std::optional<StridedView> lhs = ViewIntoParameter(lhs_source);
   const std::optional<StridedView> rhs = ViewIntoParameter(rhs_source);
-  if (!lhs || !rhs) return std::nullopt;
+  if (!lhs || !rhs) return malformed();
   const std::optional<Mapping> mapping = Map(*dot, *lhs, *rhs, *result);
-  if (!mapping) return std::nullopt;
+  if (!mapping) return malformed();
   const int width = ByteWidth(mapping->descriptor.input_type);
   GemmCall call = {mapping->descriptor,
                    {lhs_source->parameter_number(), lhs->offset * width},

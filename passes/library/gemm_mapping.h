@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <string_view>
 
+#include "absl/status/statusor.h"
 #include "ferry/ir/gemm_descriptor.h"
 #include "ferry/ir/instruction.h"
 #include "ferry/passes/library/strided_view.h"
@@ -28,7 +29,12 @@ struct GemmCall {
   Factor b;
 };
 
-// The call that a kGemm fusion stands for. Unset if its body is not as rewrite-dots makes them.
-std::optional<GemmCall> GemmCallOf(const Instruction& fusion);
+bool IsGemm(const Instruction& step);  // A kGemm fusion.
+
+// A frontend attribute that gives a kGemm fusion to the code generator instead of a BLAS.
+inline constexpr std::string_view kGeneratedGemm = "ferry_generated_gemm";
+
+// The call that a kGemm fusion stands for. Fails if its body is not as rewrite-dots makes them.
+absl::StatusOr<GemmCall> GemmCallOf(const Instruction& fusion);
 
 }  // namespace ferry

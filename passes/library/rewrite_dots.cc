@@ -112,7 +112,15 @@ Instruction* MultiplyAndReduce(const Instruction& dot) {
   return b.Convert(b.Transpose(sum, InversePermutation(kept)), dot.shape().type());
 }
 
-bool RewriteDot(Instruction& dot) {
+// Without a BLAS the CPU has only the loop emitter, which takes a dot as it is.
+bool RewriteMatrixProduct(Instruction& dot, const CompileOptions& options) {
+  if (!options.use_blas && !options.target.uses_gpu_kernels()) return false;
+  Instruction* fusion = FuseGemm(ConvertToBlasTypes(dot));
+  if (fusion != nullptr && !options.use_blas) fusion->SetFrontendAttribute(kGeneratedGemm, "true");
+  return fusion != nullptr;
+}
+
+bool RewriteDot(Instruction& dot, const CompileOptions& options) {
   const ElementType type = dot.shape().type();
   if (!IsFloat(type) && !IsComplex(type)) return false;
   if (dot.operand(0)->shape().element_count() == 0 ||
@@ -121,19 +129,19 @@ bool RewriteDot(Instruction& dot) {
   } else if (IsDegenerate(dot)) {
     dot.parent()->Replace(&dot, MultiplyAndReduce(dot));
   } else {
-    return FuseGemm(ConvertToBlasTypes(dot));
+    return RewriteMatrixProduct(dot, options);
   }
   return true;
 }
 
 }  // namespace
 
-absl::StatusOr<bool> RewriteDots(Module& module) {
+absl::StatusOr<bool> RewriteDots(Module& module, const CompileOptions& options) {
   bool changed = false;
   for (const Computation* computation : module.ControlFlowComputations()) {
     // Producers first: a transpose that a result absorbs is gone for all of its users.
     for (Instruction* instruction : computation->PostOrder()) {
-      if (IsOnDevice(*instruction, Opcode::kDot)) changed |= RewriteDot(*instruction);
+      if (IsOnDevice(*instruction, Opcode::kDot)) changed |= RewriteDot(*instruction, options);
     }
   }
   return changed;

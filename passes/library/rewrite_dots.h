@@ -2,12 +2,13 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/ir/module.h"
+#include "ferry/passes/options.h"
 
 namespace ferry {
 
 // Turns each floating-point or complex dot into a kGemm fusion, converting types that a BLAS lacks.
 // A product with a vector, or over a single term, becomes a multiply and a reduce, which fuse with
 // their neighbours. Integer dots stay for the loop emitter. All arrays must be row-major.
-absl::StatusOr<bool> RewriteDots(Module& module);
+absl::StatusOr<bool> RewriteDots(Module& module, const CompileOptions& options);
 
 }  // namespace ferry

@@ -1,7 +1,6 @@
 #include "ferry/runtime/cuda/cublas_lt_plan.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "ferry/runtime/cuda/cuda_libraries.h"
@@ -17,61 +16,6 @@ using vendor::OwnedHandle;
 
 constexpr int64_t kMaxScratchBytes = 32 * kMiB;
 constexpr int64_t kWorkspaceAlignment = 256;
-constexpr int64_t kPointersBlockSize = 128;
-
-constexpr std::string_view kPointersPtx = R"(
-.version 7.0
-.target sm_70
-.address_size 64
-
-.visible .entry ferry_gemm_pointers(
-    .param .u64 table, .param .u64 count, .param .u64 batch,
-    .param .u64 a, .param .u64 a_batch_stride, .param .u64 a_outer_stride,
-    .param .u64 b, .param .u64 b_batch_stride, .param .u64 b_outer_stride,
-    .param .u64 c, .param .u64 c_batch_stride, .param .u64 c_outer_stride) {
-  .reg .pred %beyond;
-  .reg .u32 %block, %threads, %thread;
-  .reg .u64 %i, %count, %batch, %group, %member, %entry, %address, %stride;
-
-  mov.u32 %block, %ctaid.x;
-  mov.u32 %threads, %ntid.x;
-  mov.u32 %thread, %tid.x;
-  cvt.u64.u32 %i, %thread;
-  mad.wide.u32 %i, %block, %threads, %i;
-  ld.param.u64 %count, [count];
-  setp.ge.u64 %beyond, %i, %count;
-  @%beyond ret;
-  ld.param.u64 %batch, [batch];
-  div.u64 %group, %i, %batch;
-  rem.u64 %member, %i, %batch;
-  ld.param.u64 %entry, [table];
-  mad.lo.u64 %entry, %i, 8, %entry;
-
-  ld.param.u64 %address, [a];
-  ld.param.u64 %stride, [a_batch_stride];
-  mad.lo.u64 %address, %member, %stride, %address;
-  ld.param.u64 %stride, [a_outer_stride];
-  mad.lo.u64 %address, %group, %stride, %address;
-  st.u64 [%entry], %address;
-  mad.lo.u64 %entry, %count, 8, %entry;
-
-  ld.param.u64 %address, [b];
-  ld.param.u64 %stride, [b_batch_stride];
-  mad.lo.u64 %address, %member, %stride, %address;
-  ld.param.u64 %stride, [b_outer_stride];
-  mad.lo.u64 %address, %group, %stride, %address;
-  st.u64 [%entry], %address;
-  mad.lo.u64 %entry, %count, 8, %entry;
-
-  ld.param.u64 %address, [c];
-  ld.param.u64 %stride, [c_batch_stride];
-  mad.lo.u64 %address, %member, %stride, %address;
-  ld.param.u64 %stride, [c_outer_stride];
-  mad.lo.u64 %address, %group, %stride, %address;
-  st.u64 [%entry], %address;
-  ret;
-}
-)";
 
 // Scratch memory holds the pointer tables, slack for alignment, and the workspace.
 int64_t TableBytes(const GemmDescriptor& gemm) {
@@ -156,10 +100,8 @@ absl::StatusOr<std::unique_ptr<CublasLtContext>> CublasLtContext::Create(Device&
   FERRY_RETURN_IF_ERROR(device.MakeCurrent());
   FERRY_ASSIGN_OR_RETURN(context->handle,
                          vendor::CreateHandle(device, "cublasLtCreate", api.create, api.destroy));
-  FERRY_ASSIGN_OR_RETURN(auto kernels, device.Load({.format = KernelImage::Format::kPtx,
-                                                    .names = {"ferry_gemm_pointers"},
-                                                    .code = std::string(kPointersPtx)}));
-  context->make_pointers.emplace(std::move(kernels.front()), kPointersBlockSize);
+  FERRY_ASSIGN_OR_RETURN(context->make_pointers,
+                         KernelRegistry::Global().Load<MakeGemmPointersKernel>(device));
   return context;
 }
 

@@ -6,18 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "ferry/runtime/kernel_registry.h"
+#include "ferry/runtime/cuda/make_gemm_pointers.h"
 #include "ferry/runtime/library/libraries.h"
 #include "ferry/runtime/library/vendor_handle.h"
 
 namespace ferry {
-
-// Writes the addresses of all matrices of A, then of B, then of C. Strides are in bytes.
-using GemmPointersKernel =
-    TypedKernel<void(DevicePtr<void*> table, int64_t count, int64_t batch,  //
-                     DevicePtr<void> a, int64_t a_batch_stride, int64_t a_outer_stride,
-                     DevicePtr<void> b, int64_t b_batch_stride, int64_t b_outer_stride,
-                     DevicePtr<void> c, int64_t c_batch_stride, int64_t c_outer_stride)>;
 
 // The library as one device uses it. Its handle may serve several threads and streams at once.
 struct CublasLtContext {
@@ -26,7 +19,7 @@ struct CublasLtContext {
   Device& device;
   vendor::CublasLt api{};
   vendor::OwnedHandle handle;
-  std::optional<GemmPointersKernel> make_pointers;
+  std::optional<KernelFor<MakeGemmPointersKernel>> make_pointers;
 };
 
 class CublasLtPlan {
