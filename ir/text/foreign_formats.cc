@@ -53,6 +53,7 @@ std::string Explain(std::string_view name, std::string_view advice) {
 }  // namespace
 
 std::optional<std::string> ExplainForeignFormat(const SourceFile& file) {
+  if (file.text.empty()) return Explain("an empty file", kFromJax);
   for (const Format& format : kFormats) {
     Scanner in(file);
     if (in.Accept(format.first) && in.Accept(format.second)) {

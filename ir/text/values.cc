@@ -6,7 +6,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "ferry/ir/limits.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -38,40 +37,6 @@ size_t ReadChoice(Scanner& in, absl::Span<const char* const> words) {
   }
   in.FailExpected(Cat("one of ", absl::StrJoin(words, ", ")));
   return 0;
-}
-
-bool IsDeviceGrid(DimSpan dims) {
-  int64_t devices = 1;
-  for (const int64_t size : dims) {
-    if (size < 1 || size > kMaxReplicas / devices) return false;
-    devices *= size;
-  }
-  return dims.size() <= kMaxRank;
-}
-
-// [groups,size]<=[dims]T(order): the ids, laid out as `dims`, transposed, and cut into groups.
-void ReadIotaGroups(Scanner& in, std::vector<Dims>& groups) {
-  const int64_t start = in.NextOffset();
-  const Dims cut = in.IntegerList("[", "]");
-  in.Expect("<=");
-  const Dims dims = in.IntegerList("[", "]");
-  const Dims order = in.AcceptAdjacent('T') ? in.IntegerList("(", ")") : Sequence(dims.size());
-  if (cut.size() != 2 || !IsDeviceGrid(cut) || !IsDeviceGrid(dims) ||
-      Product(cut) != Product(dims) || !std::ranges::is_permutation(order, Sequence(dims.size()))) {
-    in.Fail(in.RangeFrom(start), Cat("expected [groups,size]<=[dimensions] with equally many "
-                                     "devices on both sides, at most ",
-                                     kMaxReplicas));
-    return;
-  }
-  const Dims sizes = Permute(dims, order);
-  const Dims steps = RowMajorStrides(sizes);
-  const Dims strides = Permute(RowMajorStrides(dims), order);
-  groups.resize(cut[0]);
-  for (int64_t i = 0; i < cut[0] * cut[1]; ++i) {
-    int64_t id = 0;
-    for (size_t d = 0; d < sizes.size(); ++d) id += i / steps[d] % sizes[d] * strides[d];
-    groups[i / cut[1]].push_back(id);
-  }
 }
 
 }  // namespace
@@ -189,25 +154,6 @@ void AliasSyntax::Write(const std::vector<OutputAlias>& aliases, std::string& ou
   for (const OutputAlias& alias : aliases) {
     Append(out, &alias == aliases.data() ? "{" : ", {", absl::StrJoin(alias.output, ","), "}: (",
            alias.operand, ", {", absl::StrJoin(alias.operand_index, ","), "})");
-  }
-  out += '}';
-}
-
-void GroupsSyntax::Read(Scanner& in, std::vector<Dims>& groups) {
-  if (in.Peek() == '[') {
-    ReadIotaGroups(in, groups);
-  } else if (in.PeekWord() == "mesh") {
-    in.Fail(in.RangeOf(in.PeekWord()), "a mesh is for several devices; Ferry compiles for one");
-  } else {
-    in.List("{", "}", [&] { groups.push_back(in.IntegerList()); });
-  }
-}
-
-void GroupsSyntax::Write(const std::vector<Dims>& groups, std::string& out) {
-  out += '{';
-  for (const Dims& group : groups) {
-    if (&group != groups.data()) out += ',';
-    PlainSyntax::Write(group, out);
   }
   out += '}';
 }

@@ -72,7 +72,7 @@ struct AliasSyntax {
   static void Write(const std::vector<OutputAlias>& aliases, std::string& out);
 };
 
-// {{0,2},{1,3}}, which may also be given as [2,2]<=[2,2]T(1,0).
+// {{0,2},{1,3}}, which may also be given as [2,2]<=[2,2]T(1,0) or mesh['x'=2,'y'=2] {'x'}.
 struct GroupsSyntax {
   static void Read(Scanner& in, std::vector<Dims>& groups);
   static void Write(const std::vector<Dims>& groups, std::string& out);
