@@ -104,7 +104,7 @@ class KernelBuilder {
   Value SharedMemory(int64_t bytes);  // For a block, aligned to 16; 48 KiB in all. Not on the CPU.
   Value StackMemory(int64_t bytes);   // For a thread, aligned to vector_bytes(); 256 KiB in all.
 
-  // Relaxed atomics on scalars of 32 or 64 bits. They return what was there before.
+  // Relaxed atomics, which return what was there before. Only the second takes 8 and 16 bits.
   Value Atomic(AtomicOp op, Value pointer, Value index, Value value);
   Value CompareAndSwap(Value pointer, Value index, Value expected, Value desired);  // Integers.
 

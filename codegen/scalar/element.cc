@@ -128,6 +128,14 @@ Element GatherElement(ElementType type, Value pointer, Value indices, Value mask
   return {type, b.Gather(scalar, pointer, real, mask), b.Gather(scalar, pointer, real + 1, mask)};
 }
 
+Value ToWord(const Element& element) {
+  return Bitcast(ToMemory(element), IntegerOfWidth(8 * ByteWidth(element.type)));
+}
+
+Element FromWord(Value word, ElementType type) {
+  return FromMemory(type, Bitcast(word, {MemoryScalar(type), PartCount(type)}));
+}
+
 Element MapParts(const Element& element, absl::FunctionRef<Value(Value)> move) {
   return {element.type, move(element.value), element.imaginary ? move(element.imaginary) : Value()};
 }

@@ -40,6 +40,10 @@ Element MaskedLoadElement(ElementType type, Value pointer, Value index, Value ma
 void MaskedStoreElement(const Element& element, Value pointer, Value index, Value mask);
 Element GatherElement(ElementType type, Value pointer, Value indices, Value mask = {});
 
+// Between one element of up to 8 bytes and the integer that has the same bytes in memory.
+Value ToWord(const Element& element);
+Element FromWord(Value word, ElementType type);
+
 // Applies something that only moves bits, such as Splat, Extract or ShuffleXor, to each part.
 Element MapParts(const Element& element, absl::FunctionRef<Value(Value)> move);
 Element MapParts(const Element& a, const Element& b, absl::FunctionRef<Value(Value, Value)> move);

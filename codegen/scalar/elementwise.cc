@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/container/flat_hash_map.h"
 #include "ferry/codegen/scalar/float_math.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -246,6 +248,45 @@ Element EmitElementwise(const Instruction& instruction, ElementSpan operands) {
       Cat("no kernel computes '", Spelling(instruction.opcode()), "' on ", Spelling(x.type)),
       absl::StatusCode::kUnimplemented));
   return ZeroElement(b, type, lanes);
+}
+
+Elements EmitCall(const Computation& computation, ElementSpan arguments) {
+  KernelBuilder& b = arguments[0].value.builder();
+  const int64_t lanes = std::ranges::max(arguments, {}, &Element::lanes).lanes();
+  absl::flat_hash_map<const Instruction*, Element> values;
+  Elements results;
+  for (const Instruction* instruction : computation.PostOrder()) {
+    Elements operands;
+    for (const Instruction* operand : instruction->operands())
+      operands.push_back(values.at(operand));
+    if (instruction->Is(Opcode::kParameter)) {
+      values[instruction] = arguments[instruction->parameter_number()];
+    } else if (instruction->Is(Opcode::kConstant)) {
+      values[instruction] = ConstantElement(b, instruction->literal());
+    } else if (instruction->Is(Opcode::kTuple) && instruction->is_root()) {
+      results = operands;
+    } else {
+      FERRY_CHECK(instruction->Has(kElementwise) || instruction->Is(Opcode::kBitcastConvert));
+      values[instruction] = EmitElementwise(*instruction, operands);
+    }
+  }
+  if (results.empty()) results = {values.at(computation.root())};
+  for (Element& result : results) result = Splat(result, lanes);
+  return results;
+}
+
+Elements ReduceLanes(const Computation& reducer, ElementSpan elements) {
+  Elements reduced(elements.begin(), elements.end());
+  for (int64_t half = elements[0].lanes() / 2; half >= 1; half /= 2) {
+    Elements arguments;
+    for (const int64_t first : {int64_t{0}, half}) {
+      for (const Element& element : reduced) {
+        arguments.push_back(ExtractLanes(element, first, half));
+      }
+    }
+    reduced = EmitCall(reducer, arguments);
+  }
+  return reduced;
 }
 
 }  // namespace ferry

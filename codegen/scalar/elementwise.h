@@ -11,8 +11,8 @@ namespace ferry {
 // `instruction` has the trait kElementwise, or is a bitcast-convert between types of one width.
 Element EmitElementwise(const Instruction& instruction, ElementSpan operands);
 
-// Inlines a computation on scalars, such as a reducer or a comparator, lane by lane. Returns the
-// leaves of its result, each as wide as the widest argument.
+// Inlines a reducer, a comparator or the like, as flatten-scalar-computations leaves it, lane by
+// lane. Returns the leaves of its result, each as wide as the widest argument.
 Elements EmitCall(const Computation& computation, ElementSpan arguments);
 
 // Combines the lanes of `elements` into scalars with `reducer`, by halves. Lanes are a power of 2.
