@@ -10,3 +10,4 @@ function(ferry_fuzzer name)
 endfunction()
 
 ferry_fuzzer(hlo_fuzzer ferry_ir)
+ferry_fuzzer(npz_fuzzer ferry_api)

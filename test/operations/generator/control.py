@@ -33,7 +33,12 @@ def control_flow() -> Iterator[Case]:
     for n in (0, 1, 7):
         count = array(n, "s32")
         case.add(collatz_steps, count)
-        case.add(lambda n, x, y: lax.fori_loop(0, n, lambda _, s: (s[1], s[0] + s[1]), (x, y)), count, x, y)
+        case.add(
+            lambda n, x, y: lax.fori_loop(0, n, lambda _, s: (s[1], s[0] + s[1]), (x, y)),
+            count,
+            x,
+            y,
+        )
         case.add(lambda n, x: lax.switch(n, [jnp.negative, jnp.flip, lambda x: x], x), count, x)
     case.add(nested_scan, case.whole("s32", 3, 5, 2))
     case.add(lambda x, y: lax.optimization_barrier((x + y, y))[0] * x, x, y)
@@ -62,7 +67,7 @@ branching_max {
   y = f32[] parameter(1)
   greater = pred[] compare(x, y), direction=GT
   pair = (f32[], f32[]) tuple(x, y)
-  ROOT max = f32[] conditional(greater, pair, pair), true_computation=first, false_computation=second
+  ROOT z = f32[] conditional(greater, pair, pair), true_computation=first, false_computation=second
 }
 
 twice_max_is_over {
@@ -116,7 +121,9 @@ def calls() -> Iterator[Case]:
     zero = case.define("f32[]", "constant(0)")
     case.expect(x * x, f"call({a}), to_apply=squared")
     case.expect_tuple([x * y, x * y - y], f"fusion({a}, {b}), kind=kLoop, calls=fused")
-    case.expect(2 * np.maximum(x, y) > 130, f"map({a}, {b}), dimensions={{0}}, to_apply=twice_max_is_over")
+    case.expect(
+        2 * np.maximum(x, y) > 130, f"map({a}, {b}), dimensions={{0}}, to_apply=twice_max_is_over"
+    )
     case.expect(x.max(), f"reduce({a}, {zero}), dimensions={{0}}, to_apply=branching_max")
     for index, result in {-1: y * y, 0: -x, 1: y * y, 2: y * y}.items():
         operands = f"{case.parameter(array(index, 's32'))}, {a}, {b}"

@@ -14,7 +14,9 @@ from jax import lax
 Functions = dict[str, Callable[..., Any]]
 
 INF, NAN = math.inf, math.nan
-COMPARISONS = {name: getattr(operator, name.lower()) for name in "EQ NE LT LE GT GE".split()}
+COMPARISONS = {
+    name: getattr(operator, name.lower()) for name in ["EQ", "NE", "LT", "LE", "GT", "GE"]
+}
 
 ANALYTIC: Functions = {
     "acos": np.arccos,
@@ -118,7 +120,9 @@ def complex_functions() -> Iterator[Case]:
         huge = float(np.finfo(TYPES[name]).max) / 2
         edges = array([0, complex(huge, huge), 1 / huge**0.75, complex(INF, 1), -1j, NAN], name)
         apply(case, {"abs": np.abs, "log": np.log, "sqrt": np.sqrt}, edges)
-        apply(case, {"exponential": np.exp, "tanh": np.tanh}, array([INF, -INF, 0, -800 + 1j], name))
+        apply(
+            case, {"exponential": np.exp, "tanh": np.tanh}, array([INF, -INF, 0, -800 + 1j], name)
+        )
         quotients = [(1 + 1j, 0, complex(INF, INF)), (1 + 2j, INF, 0), (huge, huge * 1j, -1j)]
         top, bottom, result = (array(it, name) for it in zip(*quotients, strict=True))
         case.expect(result, f"divide({case.parameter(top)}, {case.parameter(bottom)})")
@@ -166,7 +170,9 @@ def operands_of(name: str) -> tuple[Array, Array]:
     if name in FLOATS:
         return float_operands(name)
     if name in COMPLEX:
-        return array([1 + 2j, 1 + 2j, -3j, 2.5, 1], name), array([1 + 2j, 1 + 3j, 1, 2 + 9j, 1j], name)
+        return array([1 + 2j, 1 + 2j, -3j, 2.5, 1], name), array(
+            [1 + 2j, 1 + 3j, 1, 2 + 9j, 1j], name
+        )
     if name == "pred":
         return array([0, 0, 1, 1], name), array([0, 1, 0, 1], name)
     return integer_operands(name)
@@ -186,10 +192,11 @@ def comparisons() -> Iterator[Case]:
             outcome = case.expect(holds(x, y), f"compare({a}, {b}), direction={direction}")
         case.expect(np.where(x >= y, x, y), f"select({outcome}, {a}, {b})")
         if name in FLOATS:
+            negated = case.parameter(-y)
             for direction in ("EQ", "LT", "GE"):
                 case.expect(
-                    COMPARISONS[direction](total_order_key(x), total_order_key(-x[::-1])),
-                    f"compare({a}, {case.parameter(-x[::-1])}), direction={direction}, type=TOTALORDER",
+                    COMPARISONS[direction](total_order_key(x), total_order_key(-y)),
+                    f"compare({a}, {negated}), direction={direction}, type=TOTALORDER",
                 )
         low = array(1, name)
         case.expect(np.minimum(np.maximum(low, x), y), f"clamp({case.parameter(low)}, {a}, {b})")

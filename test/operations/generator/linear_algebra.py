@@ -60,7 +60,12 @@ def fft() -> Iterator[Case]:
     # An element's error is relative to the size of the whole transform, not to its own.
     for real, name, atol in [("f32", "c64", 2e-5), ("f64", "c128", 1e-13)]:
         case = Traced(f"{name}_fft", {"atol": atol})
-        for dims, axes in [((2, 13), [1]), ((16,), [0]), ((2, 3, 6), [1, 2]), ((3, 2, 5), [0, 1, 2])]:
+        for dims, axes in [
+            ((2, 13), [1]),
+            ((16,), [0]),
+            ((2, 3, 6), [1, 2]),
+            ((3, 2, 5), [0, 1, 2]),
+        ]:
             x = case.normal(real, *dims)
             spectrum = array(np.fft.rfftn(x, axes=axes), name)
             case.add(partial(jnp.fft.fftn, axes=axes), case.normal(name, *dims))

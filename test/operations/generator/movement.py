@@ -48,7 +48,9 @@ def iota_and_layouts() -> Iterator[Case]:
     case.expect(x.reshape(6, 4).T, f"bitcast({a})", "{0,1}")
     case.expect(x.reshape(4, 6), f"reshape({moved})", "{0,1}")
     case.expect(x + x, f"add({moved}, {a})", "{1,0,2}")
-    case.expect(np.broadcast_to(x[:, :, None], (2, 3, 2, 4)), f"broadcast({a}), dimensions={{0,1,3}}")
+    case.expect(
+        np.broadcast_to(x[:, :, None], (2, 3, 2, 4)), f"broadcast({a}), dimensions={{0,1,3}}"
+    )
     case.expect(array([[1, -2], [3, 4]], "s16"), "constant({{1, -2}, {3, 4}})", "{0,1}")
     yield case
 
@@ -133,7 +135,9 @@ less {
     case.expect(twos, f"pad({e}, {two}), padding=1_1x0_0")
     case.expect(twos[0], f"reduce({e}, {two}), dimensions={{0}}, to_apply=sum")
     case.expect(none[:, 0], f"reduce({e}, {two}), dimensions={{1}}, to_apply=sum")
-    case.expect(none.T @ none, f"dot({e}, {e}), lhs_contracting_dims={{0}}, rhs_contracting_dims={{0}}")
+    case.expect(
+        none.T @ none, f"dot({e}, {e}), lhs_contracting_dims={{0}}, rhs_contracting_dims={{0}}"
+    )
     case.expect(x, f"dynamic-update-slice({a}, {e}, {at}, {at})")
     case.expect(
         none,
