@@ -4,6 +4,7 @@
 
 #include "ferry/codegen/scalar/elementwise.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/fusion/geometry.h"
 #include "ferry/support/strings.h"
 
@@ -99,17 +100,9 @@ Element EmitGather(Evaluator& evaluator, const Instruction& gather, const Coordi
   return evaluator.OperandAt(gather, 0, from);
 }
 
-Value BitsOf(const Element& element, Scalar integer) {
-  const Value value = element.value;
-  if (element.type == ElementType::kPred) return UnsignedCast(value, integer);
-  const ValueType bits(IntegerOfWidth(BitWidth(value.scalar())), value.lanes());
-  return UnsignedCast(Bitcast(value, bits), integer);
-}
-
-Element FromBits(Value bits, ElementType type) {
-  const Value narrow = UnsignedCast(bits, IntegerOfWidth(8 * ByteWidth(type)));
-  if (type == ElementType::kPred) return {type, Ne(narrow, 0)};
-  return {type, Bitcast(narrow, {RegisterScalar(type), bits.lanes()})};
+Element FromLowBits(Value bits, ElementType type) {
+  const Value low = UnsignedCast(bits, IntegerOfWidth(8 * ByteWidth(type)));
+  return FromBits(type == ElementType::kPred ? Ne(low, 0) : low, type);
 }
 
 // The pieces of a wide element run along the minor dimension, lowest bits first.
@@ -126,15 +119,15 @@ Element EmitBitcastConvert(Evaluator& evaluator, const Instruction& cast, const 
   }
   const Scalar wide = IntegerOfWidth(static_cast<int>(std::max(to, from)));
   if (to < from) {
-    const Value whole = BitsOf(evaluator.OperandAt(cast, 0, position / (from / to)), wide);
-    return FromBits(whole >> evaluator.space().Emit(position % (from / to) * to, wide), type);
+    const Value whole = ToBits(evaluator.OperandAt(cast, 0, position / (from / to)));
+    return FromLowBits(whole >> evaluator.space().Emit(position % (from / to) * to, wide), type);
   }
   Value whole = evaluator.builder().Zero(wide);
   for (int64_t i = 0; i < to / from; ++i) {
     const Element piece = evaluator.OperandAt(cast, 0, position * (to / from) + i);
-    whole = whole | (BitsOf(piece, wide) << (i * from));
+    whole = whole | (UnsignedCast(ToBits(piece), wide) << (i * from));
   }
-  return FromBits(whole, type);
+  return FromLowBits(whole, type);
 }
 
 }  // namespace
@@ -163,7 +156,7 @@ Element EmitDataMovement(Evaluator& evaluator, const Instruction& instruction,
 
 Index PositionInSlicedArray(Evaluator& evaluator, const Instruction& slice, const Index& position) {
   const Dims& whole = slice.operand(0)->shape().dims();
-  const Dims& window = (slice.Is(Opcode::kDynamicSlice) ? slice : *slice.operand(1)).shape().dims();
+  const Dims& window = BoxSizes(slice);
   const int64_t first_start = slice.operand_count() - std::ssize(whole);
   Coordinates at = Delinearize(position, window);
   for (int64_t i = 0; i < at.size(); ++i) {
