@@ -79,6 +79,7 @@ class Rewriter {
     if (role != Role::kHostCall) instruction->set_host_compute(false);
     switch (role) {
       case Role::kToDevice:
+        HonourAnnotation(instruction, 0);
         MoveOperands(instruction, Destination::kDevice);
         [[fallthrough]];
       case Role::kToHost:
@@ -159,6 +160,11 @@ class Rewriter {
     for (int64_t i = 0; i < instruction->operand_count(); ++i) HonourAnnotation(instruction, i);
     SetResultSpaces(instruction, First(instruction));
     if (instruction->Is(Opcode::kAsyncStart)) RecordOperandSpaces(instruction, {0});
+    if (!instruction->Is(Opcode::kCustomCall)) return;
+    for (const OutputAlias& alias : instruction->attrs<CustomCallAttrs>().aliases) {
+      CopySpaces(instruction->operand(alias.operand)->shape().at(alias.operand_index),
+                 instruction->mutable_shape().at(alias.output));
+    }
   }
 
   void PlacePlumbing(Instruction* instruction) {

@@ -196,6 +196,10 @@ absl::Span<const Use> FlowGraph::UsesOf(Leaf leaf) const {
   return EqualRange(uses_, leaf, &Use::from);
 }
 
+absl::Span<const Use> FlowGraph::UsesInto(Leaf leaf) const {
+  return EqualRange(uses_by_destination_, leaf, &Use::to);
+}
+
 std::vector<bool> FlowGraph::Reaches(UseTest ends, UseTest passes) const {
   std::vector<bool> reaches(leaf_count());
   std::vector<Leaf> pending;
@@ -210,7 +214,7 @@ std::vector<bool> FlowGraph::Reaches(UseTest ends, UseTest passes) const {
   while (!pending.empty()) {
     const Leaf leaf = pending.back();
     pending.pop_back();
-    visit(EqualRange(uses_by_destination_, leaf, &Use::to), passes);
+    visit(UsesInto(leaf), passes);
   }
   return reaches;
 }

@@ -75,6 +75,7 @@ class FlowGraph {
 
   const std::vector<Use>& uses() const { return uses_; }  // Ordered by `from`.
   absl::Span<const Use> UsesOf(Leaf leaf) const;
+  absl::Span<const Use> UsesInto(Leaf leaf) const;
 
   // For each leaf, whether some path of uses that `passes` accepts leads to one that `ends` does.
   using UseTest = absl::FunctionRef<bool(const Use&)>;

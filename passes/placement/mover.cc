@@ -14,18 +14,21 @@ bool IsAt(const Shape& leaf, Destination destination) {
          leaf.on_host() != (destination == Destination::kDevice);
 }
 
-// The instruction that made the buffer of `value`.
-Instruction* Source(Instruction* value) {
-  while (true) {
-    Instruction* before = nullptr;
-    if (IsMoveAnnotation(*value)) {
-      before = value->operand(0);
-    } else if (value->Is(Opcode::kGetTupleElement) && value->operand(0)->Is(Opcode::kTuple)) {
-      before = value->operand(0)->operand(value->tuple_index());
-    }
-    if (before == nullptr || before->shape() != value->shape()) return value;
-    value = before;
+Instruction* SkipAnnotations(Instruction* value) {
+  while (IsMoveAnnotation(*value) && value->operand(0)->shape() == value->shape()) {
+    value = value->operand(0);
   }
+  return value;
+}
+
+// The instruction that made the buffer of `value`, as far as its own computation shows.
+Instruction* Origin(Instruction* value) {
+  while (value->Is(Opcode::kGetTupleElement) && value->operand(0)->Is(Opcode::kTuple)) {
+    Instruction* element = value->operand(0)->operand(value->tuple_index());
+    if (element->shape() != value->shape()) break;
+    value = SkipAnnotations(element);
+  }
+  return value;
 }
 
 bool IsCopyFromHost(const Instruction& value) {
@@ -55,13 +58,14 @@ Instruction* Mover::Move(Instruction* value, absl::FunctionRef<Destination(int64
 
 Instruction* Mover::MoveLeaf(Instruction* value, Destination destination) {
   if (IsAt(value->shape(), destination)) return value;
-  Instruction* source = Source(value);
+  Instruction* source = SkipAnnotations(value);
   leftovers_.push_back(source);
   const bool to_host = destination != Destination::kDevice;
   if (to_host) {
-    if (IsCopyFromHost(*source)) return source->operand(0);
-    const bool is_fill = destination != Destination::kHost && source->Is(Opcode::kBroadcast);
-    if (is_fill || source->IsCustomCall(kAllocateBuffer)) return RemakeOnHost(source);
+    Instruction* origin = Origin(source);
+    if (IsCopyFromHost(*origin)) return origin->operand(0);
+    const bool is_fill = destination != Destination::kHost && origin->Is(Opcode::kBroadcast);
+    if (is_fill || origin->IsCustomCall(kAllocateBuffer)) return RemakeOnHost(origin);
   }
   Instruction*& copy = copies_[source];
   if (copy == nullptr) {

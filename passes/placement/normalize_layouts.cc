@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "ferry/ir/builder.h"
+#include "ferry/ir/diagnostics.h"
 #include "ferry/passes/placement/annotations.h"
 #include "ferry/passes/placement/outline_host_compute.h"
+#include "ferry/passes/placement/roles.h"
+#include "ferry/support/byte_size.h"
 #include "ferry/support/status.h"
+#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
@@ -14,6 +18,13 @@ Dims MajorToMinor(const Shape& shape) {
   Dims order = shape.MinorToMajor();
   std::ranges::reverse(order);
   return order;
+}
+
+// A transpose, or the reshape that it equals if it moves only dimensions of size 1.
+Instruction* Reorder(Builder& builder, Instruction* x, DimSpan permutation) {
+  return KeepsElementOrder(x->shape(), permutation)
+             ? builder.Reshape(x, Permute(x->shape().dims(), permutation))
+             : builder.Transpose(x, permutation);
 }
 
 // The same bytes as elements of another type, in an array of any shape.
@@ -34,15 +45,20 @@ bool ExpandBitcast(Instruction* bitcast) {
   Instruction* source = bitcast->operand(0);
   const Shape& shape = bitcast->shape();
   const Dims order = MajorToMinor(shape);
-  Instruction* value = builder.Transpose(source, MajorToMinor(source->shape()));
+  Instruction* value = Reorder(builder, source, MajorToMinor(source->shape()));
   value = builder.Reshape(Retype(builder, value, shape.type()), Permute(shape.dims(), order));
-  value = builder.Transpose(value, InversePermutation(order));
+  value = Reorder(builder, value, InversePermutation(order));
 
   bool on_host = false;
   for (Instruction* step = value; shape.on_host() && step != source; step = step->operand(0)) {
     step->mutable_shape().set_space(MemorySpace::kHost);
     step->set_host_compute(!step->Is(Opcode::kReshape));
     on_host |= step->is_host_compute();
+  }
+  if (on_host) {
+    WarnAt(*bitcast,
+           Cat("bitcast '", bitcast->name(), "' rewrites ", FormatByteSize(shape.byte_size()),
+               " of host memory, so it runs as host compute on the CPU"));
   }
   // A later bitcast still needs this one's layout.
   bitcast->parent()->Replace(bitcast, builder.Op(Opcode::kCopy, shape, {value}));

@@ -1,5 +1,6 @@
 #include "ferry/passes/placement/prepare_placement.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
@@ -104,6 +105,15 @@ bool IsCall(const Instruction& call) {
 }
 
 }  // namespace
+
+bool MentionsHost(const Module& module) {
+  return HasHostLeaf(module.header().result_shape) ||
+         std::ranges::any_of(module.header().parameter_shapes, HasHostLeaf) ||
+         std::ranges::any_of(module.PostOrder(), [](const Instruction* it) {
+           return HasHostLeaf(it->shape()) || IsMoveAnnotation(*it) || it->is_host_compute() ||
+                  RoleOf(*it) == Role::kHostCall;
+         });
+}
 
 absl::Status PrepareForPlacement(Module& module) {
   FERRY_RETURN_IF_ERROR(UnshareCallees(module).status());

@@ -56,17 +56,6 @@ bool DoesWork(Role role) {
          role != Role::kDeviceOnly;
 }
 
-bool KeepsOrderOfLongDimensions(const Instruction& instruction) {
-  // A transpose lists a dimension for each of its result, a broadcast for each of its operand.
-  const Shape& listed =
-      instruction.Is(Opcode::kTranspose) ? instruction.shape() : instruction.operand(0)->shape();
-  Dims order;
-  for (int64_t i = 0; i < listed.rank(); ++i) {
-    if (listed.dim(i) != 1) order.push_back(instruction.dimensions()[i]);
-  }
-  return std::ranges::is_sorted(order);
-}
-
 }  // namespace
 
 Role RoleOf(const Instruction& instruction) {
@@ -88,11 +77,22 @@ std::vector<Computation*> DeviceComputations(const Module& module) {
   return reached;
 }
 
+bool KeepsElementOrder(const Shape& shape, DimSpan permutation) {
+  Dims order;
+  for (const int64_t dim : permutation) {
+    if (shape.dim(dim) != 1) order.push_back(dim);
+  }
+  return std::ranges::is_sorted(order);
+}
+
 bool IsReshapeLike(const Instruction& instruction) {
   if (instruction.Is(Opcode::kReshape)) return true;
-  return (instruction.Is(Opcode::kBroadcast) || instruction.Is(Opcode::kTranspose)) &&
+  if (instruction.Is(Opcode::kTranspose)) {
+    return KeepsElementOrder(instruction.operand(0)->shape(), instruction.dimensions());
+  }
+  return instruction.Is(Opcode::kBroadcast) &&
          instruction.shape().element_count() == instruction.operand(0)->shape().element_count() &&
-         KeepsOrderOfLongDimensions(instruction);
+         KeepsElementOrder(instruction.shape(), instruction.dimensions());
 }
 
 }  // namespace ferry

@@ -27,6 +27,9 @@ Role RoleOf(const Instruction& instruction);
 // The entry and what it reaches through control flow outside host calls, callers first.
 std::vector<Computation*> DeviceComputations(const Module& module);
 
+// Whether listing the dimensions of `shape` in this order moves only those of size 1.
+bool KeepsElementOrder(const Shape& shape, DimSpan permutation);
+
 // Whether the result has the operand's elements in the same row-major order: a reshape, or a
 // broadcast or transpose that only adds or moves dimensions of size 1.
 bool IsReshapeLike(const Instruction& instruction);
