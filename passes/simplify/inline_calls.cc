@@ -5,37 +5,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
-#include "ferry/ir/diagnostics.h"
-#include "ferry/support/status.h"
-#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
-
-// Functions that each call the next one twice grow exponentially.
-constexpr int64_t kMaxInlinedInstructions = 5'000'000;
 
 // Whether the callees run as steps of their own, and so get a copy for each caller.
 bool OwnsCallees(const Instruction& caller) {
   return caller.Is(Opcode::kWhile) || caller.Is(Opcode::kConditional) || caller.Is(Opcode::kCall) ||
          caller.Is(Opcode::kFusion) || caller.Is(Opcode::kAsyncStart);
-}
-
-absl::Status CheckInlinedSize(const Module& module) {
-  absl::flat_hash_map<const Computation*, int64_t> sizes;
-  for (const Computation* computation : module.computations()) {
-    int64_t size = computation->instruction_count();
-    for (const Instruction* caller : computation->instructions()) {
-      if (!OwnsCallees(*caller)) continue;
-      for (const Computation* callee : caller->callees()) size += sizes[callee];
-      if (size <= kMaxInlinedInstructions) continue;
-      return ErrorAt(*caller,
-                     Cat("inlining '", caller->name(), "' gives '", computation->name(), "' ", size,
-                         " instructions, expected at most ", kMaxInlinedInstructions));
-    }
-    sizes[computation] = size;
-  }
-  return absl::OkStatus();
 }
 
 // A start becomes the tuple that its shape describes, with the finished result in it. That holds
@@ -125,7 +102,6 @@ bool UnshareComputations(Module& module) {
 
 absl::StatusOr<bool> UnshareCallees(Module& module) {
   const bool removed = module.RemoveUnreachableComputations();
-  FERRY_RETURN_IF_ERROR(CheckInlinedSize(module));
   return UnshareComputations(module) || removed;
 }
 
