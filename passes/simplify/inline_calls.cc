@@ -107,7 +107,6 @@ absl::StatusOr<bool> UnshareCallees(Module& module) {
 
 absl::StatusOr<bool> InlineCalls(Module& module) {
   bool changed = module.RemoveUnreachableComputations();
-  FERRY_RETURN_IF_ERROR(CheckInlinedSize(module));
   for (Instruction* instruction : module.PostOrder()) {
     if (Instruction* inlined = Inline(*instruction)) {
       instruction->parent()->Replace(instruction, inlined);
