@@ -40,7 +40,9 @@ class Launcher final : public RunState {
 
   absl::Status Run(Binder bind) {
     lanes_.Begin(options_.stream, schedule_.slot_count);
-    FERRY_ASSIGN_OR_RETURN(compute_, lanes_.stream(Lane::kCompute));
+    const absl::StatusOr<Stream*> compute = lanes_.stream(Lane::kCompute);
+    FERRY_RETURN_IF_ERROR(WithContext("starting the run", compute.status()));
+    compute_ = *compute;
     absl::Status status = Prepare(bind);
     if (status.ok()) status = Enqueue(schedule_.steps);
     status.Update(Drain(/*after_failure=*/!status.ok()));

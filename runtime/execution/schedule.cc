@@ -243,16 +243,15 @@ bool IsComputeOnly(const std::vector<Step>& steps) {
 
 }  // namespace
 
-Step StepOf(const Thunk& thunk) {
-  Step step{&thunk, thunk.lane(), !thunk.Loads().empty()};
-  for (const ThunkSequence* body : thunk.Bodies()) step.bodies.push_back(StepsOf(*body));
-  return step;
-}
+Step StepOf(const Thunk& thunk) { return {&thunk, thunk.lane(), !thunk.Loads().empty()}; }
 
 std::vector<Step> StepsOf(const ThunkSequence& thunks) {
   std::vector<Step> steps;
   steps.reserve(thunks.size());
-  for (const std::unique_ptr<Thunk>& thunk : thunks) steps.push_back(StepOf(*thunk));
+  for (const std::unique_ptr<Thunk>& thunk : thunks) {
+    Step& step = steps.emplace_back(StepOf(*thunk));
+    for (const ThunkSequence* body : thunk->Bodies()) step.bodies.push_back(StepsOf(*body));
+  }
   return steps;
 }
 

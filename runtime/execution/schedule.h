@@ -43,8 +43,9 @@ struct Schedule {
   bool compute_only = true;  // Whether no step has a load or is on another stream.
 };
 
-// Without waits, and with any bodies in their own order.
+// Without waits or bodies.
 Step StepOf(const Thunk& thunk);
+// Without waits, and in their own order.
 std::vector<Step> StepsOf(const ThunkSequence& thunks);
 
 // Adds the records and waits that order each pair of conflicting uses, and leaves out those that

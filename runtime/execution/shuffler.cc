@@ -73,7 +73,6 @@ std::vector<Step> Shuffler::Shuffle(const ThunkSequence& thunks, bool is_whole_p
   for (const Thunk* thunk : RandomOrder(thunks) | std::views::reverse) {
     for (const Slice& slice : dead.StepBack(*thunk)) steps.push_back(Poison(slice));
     Step& step = steps.emplace_back(StepOf(*thunk));
-    step.bodies.clear();
     for (const ThunkSequence* body : thunk->Bodies()) {
       step.bodies.push_back(Shuffle(*body, /*is_whole_program=*/false));
     }
