@@ -24,12 +24,12 @@ absl::StatusOr<std::unique_ptr<Stream>> Device::WrapStream(void* /*native_handle
 }
 
 std::vector<std::string> Device::TakeWarnings() {
-  const std::lock_guard lock(warnings_mutex_);
+  const std::scoped_lock lock(warnings_mutex_);
   return std::exchange(warnings_, {});
 }
 
 void Device::Warn(std::string warning) {
-  const std::lock_guard lock(warnings_mutex_);
+  const std::scoped_lock lock(warnings_mutex_);
   if (warnings_.size() < kMaxWarnings && std::ranges::count(warnings_, warning) == 0) {
     warnings_.push_back(std::move(warning));
   }
@@ -40,7 +40,7 @@ void Device::WarnIfError(const absl::Status& status) {
 }
 
 absl::StatusOr<void*> Device::FindState(TypeId type, absl::FunctionRef<NewState()> create) {
-  const std::lock_guard lock(states_mutex_);
+  const std::scoped_lock lock(states_mutex_);
   for (const auto& [id, state] : states_) {
     if (id == type) return state.get();
   }

@@ -25,14 +25,14 @@ absl::Status KernelRegistry::Register(Key key, std::string_view name, KernelSpec
                                           " names and a block size of ", spec.block_size,
                                           ", expected one name and a positive size"));
   }
-  const std::lock_guard lock(mutex_);
-  if (specs_.try_emplace(key, std::move(spec)).second) return absl::OkStatus();
+  const std::scoped_lock lock(mutex_);
+  if (specs_.emplace(key, std::move(spec)).second) return absl::OkStatus();
   return absl::AlreadyExistsError(
       Cat("kernel '", name, "' is already registered for platform ", Spelling(key.second)));
 }
 
 absl::StatusOr<KernelSpec> KernelRegistry::Find(Key key, std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (const auto found = specs_.find(key); found != specs_.end()) return found->second;
   return absl::NotFoundError(
       Cat("kernel '", name, "' is not registered for platform ", Spelling(key.second)));

@@ -9,7 +9,6 @@
 
 namespace ferry::gpu {
 
-// NOLINTBEGIN(performance-enum-size): the sizes are the driver's.
 enum class CudaAttribute : int32_t {
   kMaxPitch = 11,
   kMultiprocessors = 16,
@@ -20,7 +19,6 @@ enum class CudaAttribute : int32_t {
 };
 
 enum class CudaMemoryType : int32_t { kUnknown = 0, kHost = 1, kDevice = 2 };
-// NOLINTEND(performance-enum-size)
 
 inline constexpr int kCudaPointerMemoryType = 2;
 

@@ -10,7 +10,6 @@
 
 namespace ferry::gpu {
 
-// NOLINTBEGIN(performance-enum-size): the sizes are the drivers'.
 enum class Result : int32_t {
   kSuccess = 0,
   kInvalidValue = 1,
@@ -28,7 +27,6 @@ enum class PoolAttribute : int32_t {
 };
 
 enum class JitOption : int32_t { kErrorLog = 5, kErrorLogSize = 6 };
-// NOLINTEND(performance-enum-size)
 
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventWithoutTiming = 2;

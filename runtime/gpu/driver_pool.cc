@@ -44,7 +44,7 @@ class DriverPool final : public TrackedPool {
   }
 
   absl::Status RaiseReleaseThreshold(int64_t bytes) override {
-    const std::lock_guard lock(threshold_mutex_);
+    const std::scoped_lock lock(threshold_mutex_);
     if (bytes <= threshold_) return absl::OkStatus();
     FERRY_RETURN_IF_ERROR(Set(PoolAttribute::kReleaseThreshold, bytes));
     threshold_ = bytes;
@@ -72,7 +72,7 @@ class DriverPool final : public TrackedPool {
                                          handle_, stream.native_handle()));
       return obtained ? data : nullptr;
     };
-    const absl::StatusOr<DeviceMemory> block = gpu_.ObtainOrReclaim(bytes, space(), obtain);
+    absl::StatusOr<DeviceMemory> block = gpu_.ObtainOrReclaim(bytes, space(), obtain);
     if (options_.maximum_size > 0 && absl::IsResourceExhausted(block.status())) {
       return OutOfMemory(space(), bytes,
                          Cat("the pool may hold at most ", FormatByteSize(options_.maximum_size)));

@@ -34,6 +34,7 @@ absl::StatusOr<std::unique_ptr<Device>> GpuDevice::Open(std::unique_ptr<Driver> 
   return device;
 }
 
+// What the default pool keeps idle counts as free, since the next run can have it.
 absl::StatusOr<std::optional<int64_t>> GpuDevice::FreeMemory() {
   FERRY_ASSIGN_OR_RETURN(const MemoryInfo memory, QueryMemory(*driver_));
   FERRY_ASSIGN_OR_RETURN(const PoolCounters pool, default_pool(MemorySpace::kDevice).Counters());

@@ -43,12 +43,12 @@ class HostEvent final : public Event {
 
   // Null until the event is recorded.
   MilestonePtr milestone() const {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return milestone_;
   }
 
   void set_milestone(MilestonePtr milestone) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     milestone_ = std::move(milestone);
   }
 

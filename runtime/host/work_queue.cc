@@ -72,7 +72,7 @@ std::shared_ptr<WorkQueue::Milestone> WorkQueue::AddMilestone() {
 
 absl::Status WorkQueue::Finish() {
   if (unfinished_ > 0) AddMilestone()->Await();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (failure_ == nullptr) return absl::OkStatus();
   failure_->taken = true;
   return std::exchange(failure_, nullptr)->status;
@@ -91,7 +91,7 @@ void* WorkQueue::Serve(void* self) {
 
 void WorkQueue::Push(Task task) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     tasks_.push_back(std::move(task));
     ++unfinished_;
   }
@@ -118,7 +118,7 @@ void WorkQueue::TryToRun(const Milestone* goal) {
 }
 
 std::shared_ptr<WorkQueue::Failure> WorkQueue::CurrentFailure() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return failure_;
 }
 

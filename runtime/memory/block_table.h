@@ -15,13 +15,13 @@ namespace ferry {
 class BlockTable {
  public:
   void Add(DeviceMemory block) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     blocks_.emplace(block.data, block);
   }
 
   // Whether a block with exactly this address, size and space was there.
   bool Remove(DeviceMemory block) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const auto found = blocks_.find(block.data);
     if (found == blocks_.end() || found->second != block) return false;
     blocks_.erase(found);

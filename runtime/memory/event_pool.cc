@@ -36,7 +36,7 @@ class EventPool final : public TrackedPool {
   ~EventPool() override { device().WarnIfError(ReleaseAll()); }
 
   absl::StatusOr<PoolCounters> Counters() override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     FERRY_RETURN_IF_ERROR(CollectCompletedFrees());
     PoolCounters counters = counters_;
     if (arena_) counters.reserved = counters.reserved_high = maximum_;
@@ -44,7 +44,7 @@ class EventPool final : public TrackedPool {
   }
 
   absl::Status ResetHighWaterMarks() override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     FERRY_RETURN_IF_ERROR(CollectCompletedFrees());
     counters_.used_high = counters_.used;
     counters_.reserved_high = counters_.reserved;
@@ -52,18 +52,18 @@ class EventPool final : public TrackedPool {
   }
 
   absl::Status RaiseReleaseThreshold(int64_t bytes) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     threshold_ = std::max(threshold_, bytes);
     return absl::OkStatus();
   }
 
   absl::Status Trim(int64_t bytes) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return ReleaseDownTo(bytes);
   }
 
   absl::Status ReleaseExcess() override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return ReleaseDownTo(threshold_);
   }
 
@@ -83,18 +83,16 @@ class EventPool final : public TrackedPool {
     FERRY_ASSIGN_OR_RETURN(const std::optional<DeviceMemory> reused, Reuse(bytes, stream));
     if (reused) return *reused;
     FERRY_ASSIGN_OR_RETURN(const DeviceMemory block, Grow(bytes));
-    if (const absl::Status cleared = zero_init_ ? stream.Fill(block, 0) : absl::OkStatus();
-        !cleared.ok()) {
-      const std::lock_guard lock(mutex_);
-      counters_.used -= bytes;
-      FERRY_RETURN_IF_ERROR(Release(block));
-      return cleared;
-    }
-    return block;
+    absl::Status cleared = zero_init_ ? stream.Fill(block, 0) : absl::OkStatus();
+    if (cleared.ok()) return block;
+    const std::scoped_lock lock(mutex_);
+    counters_.used -= bytes;
+    cleared.Update(Release(block));
+    return cleared;
   }
 
   absl::Status FreeBlock(const Lease& lease, Stream& stream) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (spare_events_.empty()) {
       FERRY_ASSIGN_OR_RETURN(auto event, device().CreateEvent(/*for_timing=*/false));
       spare_events_.push_back(std::move(event));
@@ -106,7 +104,7 @@ class EventPool final : public TrackedPool {
   }
 
   absl::StatusOr<std::optional<DeviceMemory>> Reuse(int64_t bytes, const Stream& stream) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     FERRY_RETURN_IF_ERROR(CollectCompletedFrees());
     std::optional<DeviceMemory> block = TakeIdle(bytes);
     if (!block) block = TakePending(bytes, stream);
@@ -150,7 +148,7 @@ class EventPool final : public TrackedPool {
   }
 
   std::vector<std::shared_ptr<Event>> LatestFrees() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::vector<std::shared_ptr<Event>> events;
     for (const auto& [stream, frees] : pending_) {
       if (!frees.empty()) events.push_back(frees.back().reached);

@@ -57,12 +57,12 @@ MemoryPool& PoolingDevice::default_pool(MemorySpace space) {
 absl::StatusOr<std::shared_ptr<MemoryPool>> PoolingDevice::CreatePool(const PoolOptions& options) {
   FERRY_RETURN_IF_ERROR(CheckOptions(options));
   FERRY_ASSIGN_OR_RETURN(auto pool, MakePool(SpaceOf(options.kind), options));
-  const std::lock_guard lock(pools_mutex_);
+  const std::scoped_lock lock(pools_mutex_);
   return created_pools_.emplace_back(std::move(pool));
 }
 
 absl::Status PoolingDevice::OnSynchronized() {
-  const std::lock_guard lock(pools_mutex_);
+  const std::scoped_lock lock(pools_mutex_);
   for (auto pool = created_pools_.begin(); pool != created_pools_.end();) {
     FERRY_RETURN_IF_ERROR((*pool)->ReleaseExcess());
     FERRY_ASSIGN_OR_RETURN(const bool finished,
@@ -133,7 +133,7 @@ absl::Status PoolingDevice::CheckOptions(const PoolOptions& options) const {
 }
 
 std::vector<std::shared_ptr<TrackedPool>> PoolingDevice::AllPools() {
-  const std::lock_guard lock(pools_mutex_);
+  const std::scoped_lock lock(pools_mutex_);
   std::vector<std::shared_ptr<TrackedPool>> pools = created_pools_;
   pools.insert(pools.end(), default_pools_.begin(), default_pools_.end());
   return pools;

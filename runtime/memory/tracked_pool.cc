@@ -17,7 +17,7 @@ absl::StatusOr<DeviceMemory> TrackedPool::Allocate(int64_t bytes, Stream& stream
   if (bytes < 0) return absl::InvalidArgumentError(Cat("cannot allocate ", bytes, " bytes"));
   if (bytes == 0) return DeviceMemory{.space = space_};
   FERRY_ASSIGN_OR_RETURN(const DeviceMemory block, AllocateBlock(bytes, stream));
-  const std::lock_guard lock(live_mutex_);
+  const std::scoped_lock lock(live_mutex_);
   live_.emplace(block.data, Lease{block, bytes});
   return block.Part(0, bytes);
 }
@@ -26,7 +26,7 @@ absl::Status TrackedPool::Free(DeviceMemory memory, Stream& stream) {
   FERRY_RETURN_IF_ERROR(CheckDevice(stream));
   if (memory.data == nullptr) return absl::OkStatus();
   // Held throughout, since a pool without handles may go as soon as it is seen to be unused.
-  const std::lock_guard lock(live_mutex_);
+  const std::scoped_lock lock(live_mutex_);
   const auto found = live_.find(memory.data);
   if (found == live_.end()) {
     return absl::InvalidArgumentError(
@@ -38,7 +38,7 @@ absl::Status TrackedPool::Free(DeviceMemory memory, Stream& stream) {
 }
 
 absl::StatusOr<bool> TrackedPool::IsUnused() {
-  const std::lock_guard lock(live_mutex_);
+  const std::scoped_lock lock(live_mutex_);
   if (!live_.empty()) return false;
   FERRY_ASSIGN_OR_RETURN(const PoolCounters counters, Counters());
   return counters.used == 0;

@@ -114,7 +114,7 @@ void DefineDevice(CudaApi& api) {
 
 Result Obtain(void** data, int64_t bytes, MemorySpace space) {
   Fake& fake = TheFake();
-  const std::lock_guard lock(fake.mutex);
+  const std::scoped_lock lock(fake.mutex);
   if (!fake.Admit(bytes, space)) return Result::kOutOfMemory;
   const DeviceMemory block = fake.host->Allocate(bytes, space).value();
   fake.blocks.Add(block);
@@ -123,7 +123,7 @@ Result Obtain(void** data, int64_t bytes, MemorySpace space) {
 
 Result Release(void* data, MemorySpace space, bool registered) {
   Fake& fake = TheFake();
-  const std::lock_guard lock(fake.mutex);
+  const std::scoped_lock lock(fake.mutex);
   const std::optional<DeviceMemory> block = fake.blocks.From(data);
   if (!block || block->space != space || !fake.blocks.Remove(*block)) return Result::kInvalidValue;
   fake.held[space] -= block->size;
@@ -132,7 +132,7 @@ Result Release(void* data, MemorySpace space, bool registered) {
 
 void DefineMemory(CudaApi& api) {
   Define(api.memory_info, [](size_t* free, size_t* total) {
-    const std::lock_guard lock(TheFake().mutex);
+    const std::scoped_lock lock(TheFake().mutex);
     *total = TheFake().settings.device_bytes;
     return Give(free, *total - TheFake().held[kDevice]);
   });
@@ -144,7 +144,7 @@ void DefineMemory(CudaApi& api) {
   Define(api.host_unregister, [](void* data) { return Release(data, kHost, true); });
   Define(api.host_register, [](void* data, int64_t bytes, unsigned) {
     Fake& fake = TheFake();
-    const std::lock_guard lock(fake.mutex);
+    const std::scoped_lock lock(fake.mutex);
     if (!fake.settings.registers || !fake.Admit(bytes, kHost)) return Result::kOutOfMemory;
     fake.blocks.Add({data, bytes, kHost});
     return kSuccess;
@@ -179,12 +179,12 @@ void DefinePools(CudaApi& api) {
   Define(api.pool_alloc, [](void** data, int64_t bytes, void* pool, void* stream) {
     const auto block = As<PoolHandle>(pool)->Allocate(bytes, As<Stream>(stream));
     if (!block.ok()) return ToResult(block.status());
-    const std::lock_guard lock(TheFake().mutex);
+    const std::scoped_lock lock(TheFake().mutex);
     TheFake().pool_of[block->data] = As<PoolHandle>(pool).get();
     return Give(data, block->data);
   });
   Define(api.pool_free, [](void* data, void* stream) {
-    const std::lock_guard lock(TheFake().mutex);
+    const std::scoped_lock lock(TheFake().mutex);
     return ToResult(TheFake().pool_of.extract(data).mapped()->Free({data}, As<Stream>(stream)));
   });
 }

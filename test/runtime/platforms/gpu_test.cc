@@ -78,6 +78,7 @@ TEST_F(GpuTest, RunningOutOfDeviceMemoryTrimsThePoolsFirst) {
   EXPECT_THAT(device_->Allocate(3 * kMiB, kDevice),
               FailsWith(Code::kResourceExhausted, "device memory: cannot allocate 3.00 MiB"));
   EXPECT_EQ(pool.Counters()->reserved, 0);
+  EXPECT_EQ(device_->FreeMemory().value(), 2 * kMiB);
 }
 
 TEST(CudaTargetTest, IsTheNewestThatTheGpuRuns) {

@@ -1,9 +1,9 @@
 // Compiles only if Ferry's declarations agree with HIP's header. Empty without that header.
 #if __has_include(<hip/hip_runtime_api.h>)
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-identifier-naming)
 #define __HIP_PLATFORM_AMD__
 #define __HIP_DISABLE_CPP_FUNCTIONS__
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)
 #include <hip/hip_runtime_api.h>
 
 #include "ferry/runtime/rocm/hip_driver.h"

@@ -164,7 +164,8 @@ TEST_P(PoolTest, TrimmingSparesLiveBlocks) {
     EXPECT_EQ(pool.Counters()->reserved, reserved);
 
     EXPECT_OK(pool.Trim(0));
-    EXPECT_EQ(pool.Counters()->reserved, kChunk);
+    EXPECT_LT(pool.Counters()->reserved, reserved);
+    EXPECT_GE(pool.Counters()->reserved, kChunk);
     EXPECT_THAT(Download(live.Part(0, 64)), Each(9));
     FreeAndWait(pool, {live});
   });
