@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"
+#include "ferry/support/thread_pool.h"
 
 namespace ferry {
 namespace {
@@ -46,7 +46,7 @@ Hardware CpuHardware(int cores) {
 }  // namespace
 
 Target Target::Cpu() {
-  const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const int cores = UsableCoreCount();
   return {.kind = Kind::kCpu, .name = "host", .core_count = cores, .hardware = CpuHardware(cores)};
 }
 

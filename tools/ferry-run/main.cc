@@ -1,6 +1,7 @@
 // ferry-run: runs a module on arguments from a file or made up, and saves, shows or checks its
 // results.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
+#include "ferry/tools/ferry-run/compiled_run.h"
 #include "ferry/tools/ferry-run/summary.h"
 #include "ferry/tools/flags.h"
 
@@ -26,7 +28,9 @@ using Literals = std::vector<Literal>;
 constexpr std::string_view kReference = "reference";
 
 struct Settings {
-  std::string platform = std::string(kReference);
+  bool interpret = false;
+  RunSettings run;
+  std::string stats;
   std::string inputs;
   std::string outputs;
   std::string expect;
@@ -43,14 +47,23 @@ Flag ToleranceFlag(std::string usage, std::string help, std::optional<double>& t
           }};
 }
 
+absl::Status SetPlatform(std::string_view name, Settings& settings) {
+  settings.interpret = name == kReference;
+  settings.run.platform.reset();
+  for (const Platform platform :
+       {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+    if (name == Spelling(platform)) settings.run.platform = platform;
+  }
+  return settings.run.platform || settings.interpret || name == "auto"
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("expected auto, host, cuda, rocm, simt or reference");
+}
+
 std::vector<Flag> Flags(Settings& settings) {
-  return {
-      {"--platform=NAME", "Where to run: reference",
-       [&](std::string_view name) {
-         settings.platform = name;
-         return name == kReference ? absl::OkStatus()
-                                   : absl::InvalidArgumentError("expected reference");
-       }},
+  std::vector<Flag> flags = {
+      {"--platform=NAME", "auto (the default), host, cuda, rocm, simt or reference",
+       [&](std::string_view name) { return SetPlatform(name, settings); }},
+      TextFlag("--stats=FILE", "Write times, memory and bytes moved as JSON", settings.stats),
       TextFlag("--inputs=FILE", "Read the arguments arr_0, arr_1, ... from this .npz file",
                settings.inputs),
       {"--random-inputs[=SEED]", "Make the arguments up",
@@ -70,6 +83,8 @@ std::vector<Flag> Flags(Settings& settings) {
                     settings.tolerance.relative),
       ToleranceFlag("--atol=X", "The absolute tolerance of both", settings.tolerance.absolute),
   };
+  std::ranges::move(RunFlags(settings.run), std::back_inserter(flags));
+  return flags;
 }
 
 absl::StatusOr<std::unique_ptr<Module>> LoadModule(const std::string& path) {
@@ -112,11 +127,24 @@ absl::Status Report(const Literals& results, const Settings& settings) {
   return WriteFile("-", text);
 }
 
+absl::StatusOr<Literals> Execute(const Module& module, const Literals& arguments,
+                                 const Settings& settings, Statistics& statistics) {
+  if (!settings.interpret) return CompileAndRun(module, arguments, settings.run, statistics);
+  const Stopwatch stopwatch;
+  absl::StatusOr<Literals> results = Interpret(module, arguments);
+  statistics.platform = kReference;
+  statistics.run_times_ms = {stopwatch.Milliseconds()};
+  return results;
+}
+
 absl::Status Run(const std::string& path, const Settings& settings) {
+  const Stopwatch stopwatch;
   FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, LoadModule(path));
+  Statistics statistics{.compile_ms = stopwatch.Milliseconds()};
   FERRY_ASSIGN_OR_RETURN(const Literals arguments, LoadArguments(*module, settings));
-  FERRY_ASSIGN_OR_RETURN(const Literals results, Interpret(*module, arguments));
+  FERRY_ASSIGN_OR_RETURN(const Literals results, Execute(*module, arguments, settings, statistics));
   FERRY_RETURN_IF_ERROR(Check(*module, arguments, results, settings));
+  if (!settings.stats.empty()) FERRY_RETURN_IF_ERROR(WriteFile(settings.stats, ToJson(statistics)));
   return Report(results, settings);
 }
 

@@ -1,4 +1,4 @@
-#include "ferry/tools/test_files.h"
+#include "ferry/tools/ferry-opt/test_files.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -14,15 +14,18 @@
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
+#include "ferry/tools/ferry-opt/emit.h"
+#include "ferry/tools/ferry-opt/test_files.h"
 #include "ferry/tools/flags.h"
-#include "ferry/tools/test_files.h"
 
 namespace ferry {
 namespace {
 
 struct Settings {
   CompileOptions options;
-  Pipeline pipeline;
+  std::optional<Pipeline> passes;
+  std::optional<Stage> stage;
+  ReportFiles reports;
   std::string output = "-";
   bool list_passes = false;
   bool print_after_all = false;
@@ -42,7 +45,14 @@ absl::Status AddPasses(std::string_view names, Pipeline& pipeline) {
 std::vector<Flag> Flags(Settings& settings) {
   std::vector<Flag> flags = {
       {"--passes=A,B", "Run just these passes",
-       [&](std::string_view names) { return AddPasses(names, settings.pipeline); }},
+       [&](std::string_view names) { return AddPasses(names, settings.passes.emplace()); }},
+      {"--emit=STAGE", "Run the pipeline up to optimized, thunks, mlir, llvm, ptx or hsaco",
+       [&](std::string_view name) -> absl::Status {
+         FERRY_ASSIGN_OR_RETURN(settings.stage, ParseStage(name));
+         return absl::OkStatus();
+       }},
+      TextFlag("--report-json=FILE", "Write the planned memory and predicted time",
+               settings.reports.json),
       SwitchFlag("--list-passes", "List the passes", settings.list_passes),
       {"--target=NAME", "host (the default), sm_80, sm_90a, gfx90a, simt32, ...",
        [&](std::string_view name) -> absl::Status {
@@ -119,8 +129,17 @@ class Driver {
       std::cerr << "// After " << run.name << (run.changed ? "\n" : " (no change)\n")
                 << Print(result) << '\n';
     };
-    FERRY_RETURN_IF_ERROR(settings_.pipeline.Run(module, settings_.options, observer));
-    output_ += Print(module);
+    if (!settings_.stage) {
+      FERRY_RETURN_IF_ERROR(
+          settings_.passes.value_or(Pipeline()).Run(module, settings_.options, observer));
+      output_ += Print(module);
+      return absl::OkStatus();
+    }
+    Compiler compiler(settings_.options);
+    compiler.set_observer(observer);
+    FERRY_ASSIGN_OR_RETURN(const std::string emitted,
+                           Emit(compiler, module, *settings_.stage, settings_.reports));
+    output_ += emitted;
     return absl::OkStatus();
   }
 
@@ -138,6 +157,12 @@ int Main(int argc, const char* const* argv) {
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
   if (settings.list_passes) return command.Finish(WriteFile(settings.output, PassList()));
   if (command.input.empty()) return command.UsageError("no input file");
+  if (settings.reports.any() && !settings.stage) settings.stage = Stage::kOptimized;
+  if (settings.stage) {
+    if (settings.passes) return command.UsageError("--passes excludes --emit and the reports");
+    const absl::Status fits = CheckStage(*settings.stage, settings.options.target);
+    if (!fits.ok()) return command.UsageError(FromAbsl(fits.message()));
+  }
   return command.Finish(Driver(settings).Run(command.input));
 }
 

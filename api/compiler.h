@@ -1,0 +1,51 @@
+// From a module to a program: the passes, lowering to thunks, and code generation.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "ferry/codegen/kernel_compiler.h"
+#include "ferry/ir/module.h"
+#include "ferry/passes/options.h"
+#include "ferry/passes/pipeline.h"
+#include "ferry/runtime/program.h"
+
+namespace ferry {
+
+class Compiler {
+ public:
+  explicit Compiler(CompileOptions options) : options_(std::move(options)) {}
+
+  const CompileOptions& options() const { return options_; }
+  // Host computations go through it too, as modules of their own.
+  Pipeline& pipeline() { return pipeline_; }
+  void set_observer(PassObserver observer) { observer_ = std::move(observer); }
+  // Keeps compiled kernels there. By default nothing is cached.
+  void set_cache_folder(std::string folder) { cache_folder_ = std::move(folder); }
+
+  // Thunks whose kernels are not compiled yet. It refers to the module that it was lowered from.
+  struct Lowered {
+    Program program;
+    std::unique_ptr<KernelCompiler> kernels;
+  };
+  struct Compiled {
+    std::shared_ptr<const Program> program;
+    bool cache_hit = false;
+  };
+
+  // Each goes one stage further than the one before. They rewrite `module` and add its warnings.
+  absl::Status Optimize(Module& module) const;
+  absl::StatusOr<Lowered> Lower(Module& module) const;
+  absl::StatusOr<Compiled> Compile(Module& module) const;
+
+ private:
+  absl::StatusOr<std::shared_ptr<const Program>> CompileForHost(Module& module) const;
+
+  CompileOptions options_;
+  Pipeline pipeline_ = DefaultPipeline();
+  PassObserver observer_;
+  std::string cache_folder_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+// The parts of a program that all of its computations share while they are lowered.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "ferry/codegen/kernel_compiler.h"
+#include "ferry/codegen/lowering/buffer_assignment.h"
+#include "ferry/codegen/lowering/lowering.h"
+#include "ferry/runtime/program.h"
+
+namespace ferry {
+
+struct ProgramBuilder {
+  Slice AddAllocation(Allocation allocation);
+  // Equal constants share their bytes.
+  Slice AddConstant(const Instruction& constant, MemorySpace space);
+  // Compiled once for all the calls that have the same computation and aliases.
+  absl::StatusOr<std::shared_ptr<const Program>> HostProgram(const Instruction& call,
+                                                             std::vector<InputOutputAlias> aliases);
+
+  const CompileOptions& options;
+  const MemoryUsage& memory;
+  const BufferAssignment& assignment;
+  KernelCompiler& kernels;
+  const HostCompiler& compile_for_host;
+  Program program;
+  // With overlap off, every step writes this, so that each waits for the one before.
+  std::shared_ptr<const Resource> turn;
+
+  BySpace<std::optional<int32_t>> constant_allocations;
+  BySpace<absl::flat_hash_map<std::string_view, Slice>> constants;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Program>> host_programs;
+};
+
+}  // namespace ferry

@@ -1,0 +1,45 @@
+#include "ferry/passes/pipeline.h"
+
+namespace ferry {
+
+Pipeline DefaultPipeline() {
+  Pipeline p;
+  const auto simplify = [&p] {
+    p.Repeat(
+        {"simplify-tuples", "simplify-algebra", "fold-constants", "simplify-loops", "cse", "dce"});
+  };
+
+  // A scan's slices sit in callees that several sites share, so placement needs them inlined.
+  p.Add("convert-placement");
+  p.Add("inline-calls");
+  p.Add("flatten-state");
+  p.Repeat({"simplify-tuples", "dce"});
+
+  p.Add("legalize-host-copies");
+  p.Add("host-offloader");
+  p.Add("outline-host-compute");
+  p.Add("normalize-layouts");
+  p.Add("flatten-state");
+
+  for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));
+  simplify();
+  for (Pass& pass : LibraryPasses()) p.Add(std::move(pass));
+  simplify();
+  p.Add("fuse");
+
+  // No CSE from here on: it would merge an unrolled recomputation with its forward pass.
+  p.Add("unroll-loops");
+  p.Add("split-host-calls");
+  p.Add("stream-updates");
+  p.Add("forward-slices");
+
+  p.Add("schedule");
+  p.Add("insert-copies");
+  p.Add("pipeline-loops");
+  p.Add("async-transfers");
+  p.Add("hide-latency");
+  p.Add("insert-copies");  // In case a transfer that moved got in the way of an update in place.
+  return p;
+}
+
+}  // namespace ferry

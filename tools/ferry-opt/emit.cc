@@ -1,0 +1,69 @@
+#include "ferry/tools/ferry-opt/emit.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_join.h"
+#include "ferry/api/plan_summary.h"
+#include "ferry/ir/printer.h"
+#include "ferry/runtime/execution/printer.h"
+#include "ferry/runtime/execution/verifier.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+// In the order of Stage.
+constexpr std::array kStageNames = {"optimized", "thunks", "mlir", "llvm", "ptx", "hsaco"};
+
+}  // namespace
+
+absl::StatusOr<Stage> ParseStage(std::string_view name) {
+  const auto* found = std::ranges::find(kStageNames, name);
+  if (found == kStageNames.end()) {
+    return absl::InvalidArgumentError(Cat("expected one of ", absl::StrJoin(kStageNames, ", ")));
+  }
+  return static_cast<Stage>(found - kStageNames.begin());
+}
+
+absl::Status CheckStage(Stage stage, const Target& target) {
+  if (stage == Stage::kPtx && target.kind != Target::Kind::kNvidia) {
+    return absl::InvalidArgumentError("--emit=ptx needs an NVIDIA target, such as --target=sm_90a");
+  }
+  if (stage == Stage::kHsaco && target.kind != Target::Kind::kAmd) {
+    return absl::InvalidArgumentError("--emit=hsaco needs an AMD target, such as --target=gfx90a");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage stage,
+                                 const ReportFiles& reports) {
+  if (stage == Stage::kOptimized && !reports.any()) {
+    FERRY_RETURN_IF_ERROR(compiler.Optimize(module));
+    return Print(module);
+  }
+  FERRY_ASSIGN_OR_RETURN(const Compiler::Lowered lowered, compiler.Lower(module));
+  const CompileOptions& options = compiler.options();
+  FERRY_RETURN_IF_ERROR(
+      VerifyProgram(lowered.program, {options.device_memory_limit, options.host_memory_limit}));
+  if (!reports.json.empty()) {
+    FERRY_RETURN_IF_ERROR(
+        WriteFile(reports.json, ToJson(SummarizePlan(module, lowered.program, options))));
+  }
+  switch (stage) {
+    case Stage::kOptimized:
+      return Print(module);
+    case Stage::kThunks:
+      return Print(lowered.program);
+    case Stage::kMlir:
+      return lowered.kernels->EmitMlir();
+    case Stage::kLlvm:
+      return lowered.kernels->EmitLlvm();
+    default:
+      return lowered.kernels->EmitBinary();
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,30 @@
+// Runs the compiler up to a stage, and gives what that stage makes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ferry/api/compiler.h"
+
+namespace ferry {
+
+enum class Stage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco };
+
+absl::StatusOr<Stage> ParseStage(std::string_view name);
+
+// Fails if the target has no such stage.
+absl::Status CheckStage(Stage stage, const Target& target);
+
+struct ReportFiles {
+  bool any() const { return !json.empty(); }
+
+  std::string json;
+};
+
+// Also writes the reports that are asked for.
+absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage stage,
+                                 const ReportFiles& reports);
+
+}  // namespace ferry

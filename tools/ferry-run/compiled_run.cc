@@ -1,0 +1,195 @@
+#include "ferry/tools/ferry-run/compiled_run.h"
+
+#include <algorithm>
+#include <iostream>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "ferry/api/compiler.h"
+#include "ferry/ir/diagnostics.h"
+#include "ferry/runtime/execution/executable.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+namespace {
+
+absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings) {
+  if (settings.platform) return Executor::Open(*settings.platform, settings.device);
+  const bool needs_cpu =
+      settings.shuffle || settings.check_uses || settings.device.simulated_link_rate;
+  absl::StatusOr<std::shared_ptr<Executor>> executor;
+  for (const Platform platform : {Platform::kCuda, Platform::kRocm, Platform::kHost}) {
+    if (needs_cpu && platform != Platform::kHost) continue;
+    executor = Executor::Open(platform, settings.device);
+    if (!executor.ok()) continue;
+    std::cerr << "ferry-run: running on " << Spelling(platform) << " ("
+              << (*executor)->device().description().name << ")\n";
+    break;
+  }
+  return executor;
+}
+
+absl::StatusOr<CompileOptions> OptionsFor(const Device& device, const RunSettings& settings) {
+  CompileOptions options = settings.options;
+  FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
+  if (const std::optional<double> rate = settings.device.simulated_link_rate) {
+    Hardware& hardware = options.target.hardware;
+    hardware.host_to_device_rate = hardware.device_to_host_rate = hardware.duplex_rate = *rate;
+  }
+  return options;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
+                                                    const std::shared_ptr<Executor>& executor,
+                                                    const RunSettings& settings,
+                                                    Statistics& statistics) {
+  const Stopwatch stopwatch;
+  FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsFor(executor->device(), settings));
+  Compiler compiler(std::move(options));
+  compiler.set_cache_folder(settings.cache_folder);
+  const std::unique_ptr<Module> module = original.Clone();
+  FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*module));
+  for (const Warning& warning : module->warnings()) {
+    std::cerr << FormatDiagnostic(module->source(), warning.location, "warning", warning.message)
+              << '\n';
+  }
+  auto executable = Executable::Load(executor, std::move(compiled.program));
+  statistics.compile_ms += stopwatch.Milliseconds();
+  statistics.cache_hit = compiled.cache_hit;
+  return executable;
+}
+
+class Runner {
+ public:
+  Runner(const Executable& executable, const RunSettings& settings, Statistics& statistics)
+      : executable_(executable),
+        statistics_(statistics),
+        options_{
+            .limits = {settings.options.device_memory_limit, settings.options.host_memory_limit},
+            .profiler_ranges = settings.profiler_ranges,
+            .shuffle = settings.shuffle,
+            .check_uses = settings.check_uses,
+            .statistics = &statistics.run} {}
+
+  absl::Status Upload(const std::vector<Literal>& arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      FERRY_ASSIGN_OR_RETURN(Buffer buffer,
+                             Buffer::FromLiteral(executable_.executor(), arguments[i],
+                                                 executable_.program().argument_shapes[i].space()));
+      arguments_.emplace_back(std::move(buffer));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(Trace* trace = nullptr) {
+    std::vector<Buffer> arguments = TakeArguments();
+    options_.trace = trace;
+    const Stopwatch stopwatch;
+    FERRY_ASSIGN_OR_RETURN(results_, executable_.Run(std::move(arguments), options_));
+    if (trace == nullptr) statistics_.run_times_ms.push_back(stopwatch.Milliseconds());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Literal>> Download() const {
+    std::vector<Literal> literals;
+    for (const Buffer& result : results_) {
+      FERRY_ASSIGN_OR_RETURN(literals.emplace_back(), result.ToLiteral());
+    }
+    return literals;
+  }
+
+ private:
+  // Leaves no other reference to a donated buffer, or the run would have to copy it.
+  std::vector<Buffer> TakeArguments() {
+    std::vector<Buffer> arguments;
+    for (const Allocation& allocation : executable_.program().allocations) {
+      if (!allocation.argument) continue;
+      Buffer& argument = arguments_[*allocation.argument];
+      if (!allocation.result) {
+        arguments.push_back(argument);
+      } else {
+        arguments.push_back(std::move(results_.empty() ? argument : results_[*allocation.result]));
+      }
+    }
+    results_.clear();
+    return arguments;
+  }
+
+  const Executable& executable_;
+  Statistics& statistics_;
+  RunOptions options_;
+  std::vector<Buffer> arguments_;
+  std::vector<Buffer> results_;
+};
+
+}  // namespace
+
+std::vector<Flag> RunFlags(RunSettings& settings) {
+  std::vector<Flag> flags = {
+      CountFlag("--repeat=N", "Above 1, time this many runs after one to warm up", settings.repeat,
+                1),
+      TextFlag("--trace=FILE", "Write the timeline of one more run, for Perfetto",
+               settings.trace_file),
+      {"--simulate-link=GBPS", "Host and simt: copies take as long as on a link of this many GB/s",
+       [&](std::string_view text) {
+         double rate = 0;
+         if (!absl::SimpleAtod(ToAbsl(text), &rate) || !(rate >= 1e-6 && rate <= 1e9)) {
+           return absl::InvalidArgumentError("expected a number from 1e-6 to 1e9");
+         }
+         settings.device.simulated_link_rate = rate * 1e9;
+         return absl::OkStatus();
+       }},
+      {"--shuffle=SEED", "Host and simt: any order that is allowed, with dead buffers poisoned",
+       [&](std::string_view seed) {
+         return absl::SimpleAtoi(ToAbsl(seed), &settings.shuffle.emplace())
+                    ? absl::OkStatus()
+                    : absl::InvalidArgumentError("expected an integer that is not negative");
+       }},
+      SwitchFlag("--check-uses", "Host and simt: fail if a step touches bytes it did not declare",
+                 settings.check_uses),
+      {"--simt-lanes=N", "The simt platform's warp size: 32 (the default) or 64",
+       [&](std::string_view lanes) {
+         settings.device.simt_lanes = lanes == "64" ? 64 : 32;
+         return lanes == "32" || lanes == "64" ? absl::OkStatus()
+                                               : absl::InvalidArgumentError("expected 32 or 64");
+       }},
+      SwitchFlag("--profiler-ranges", "Name each step to the vendor's profiler, through NVTX",
+                 settings.profiler_ranges),
+      TextFlag("--cache-dir=FOLDER", "Keep compiled kernels there", settings.cache_folder),
+  };
+  std::ranges::move(CompileOptionFlags(settings.options), std::back_inserter(flags));
+  return flags;
+}
+
+absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module,
+                                                   const std::vector<Literal>& arguments,
+                                                   const RunSettings& settings,
+                                                   Statistics& statistics) {
+  FERRY_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor, OpenExecutor(settings));
+  statistics.platform = Spelling(executor->device().description().platform);
+  statistics.device = executor->device().description().name;
+  FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
+                         Prepare(module, executor, settings, statistics));
+  Runner runner(*executable, settings, statistics);
+  FERRY_RETURN_IF_ERROR(runner.Upload(arguments));
+  FERRY_RETURN_IF_ERROR(runner.Run());
+  FERRY_ASSIGN_OR_RETURN(std::vector<Literal> results, runner.Download());
+  if (settings.repeat > 1) {
+    statistics.run_times_ms.clear();
+    for (int64_t i = 0; i < settings.repeat; ++i) FERRY_RETURN_IF_ERROR(runner.Run());
+  }
+  if (!settings.trace_file.empty()) {
+    Trace trace;
+    FERRY_RETURN_IF_ERROR(runner.Run(&trace));
+    FERRY_RETURN_IF_ERROR(WriteFile(settings.trace_file, ToChromeTrace(trace)));
+  }
+  for (const std::string& warning : executor->device().TakeWarnings()) {
+    std::cerr << "ferry-run: warning: " << warning << '\n';
+  }
+  return results;
+}
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+// Compiles a module for a platform and runs it there.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/literal.h"
+#include "ferry/ir/module.h"
+#include "ferry/passes/options.h"
+#include "ferry/runtime/device.h"
+#include "ferry/tools/ferry-run/statistics.h"
+#include "ferry/tools/flags.h"
+
+namespace ferry {
+
+struct RunSettings {
+  std::optional<Platform> platform;  // Unset: a GPU if there is one, else the host.
+  DeviceOptions device;
+  CompileOptions options;
+  std::string cache_folder;
+  std::string trace_file;
+  int64_t repeat = 1;
+  std::optional<uint64_t> shuffle;
+  bool check_uses = false;
+  bool profiler_ranges = false;
+};
+
+// All but --platform.
+std::vector<Flag> RunFlags(RunSettings& settings);
+
+// Gives the results of the first run. Later runs are timed, and feed each donated argument with the
+// result that replaced it, as a training loop would.
+absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module,
+                                                   const std::vector<Literal>& arguments,
+                                                   const RunSettings& settings,
+                                                   Statistics& statistics);
+
+}  // namespace ferry

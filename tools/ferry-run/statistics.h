@@ -1,0 +1,34 @@
+// What --stats writes.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "ferry/runtime/execution/run_options.h"
+
+namespace ferry {
+
+struct Statistics {
+  std::string platform;
+  std::string device;
+  double compile_ms = 0;  // From text to ready to run.
+  bool cache_hit = false;
+  std::vector<double> run_times_ms;
+  RunStatistics run;
+};
+
+std::string ToJson(const Statistics& statistics);
+
+class Stopwatch {
+ public:
+  double Milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace ferry
