@@ -26,7 +26,7 @@ const Row* FindRow(const std::vector<Row>& table, int64_t id) {
 
 std::string FormatDiagnostic(const SourceFile* file, SourceRange range, std::string_view severity,
                              std::string_view message) {
-  const std::string headline = std::string(severity) + ": " + std::string(message);
+  std::string headline = std::string(severity) + ": " + std::string(message);
   if (file == nullptr) return headline;
   if (range.length == 0) return absl::StrCat(file->name, ": ", headline);
 

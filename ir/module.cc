@@ -1,5 +1,6 @@
 #include "ferry/ir/module.h"
 
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -24,7 +25,7 @@ std::vector<Computation*> CalleesFirst(const std::vector<Computation*>& roots,
   std::vector<Computation*> order;
   absl::flat_hash_set<const Computation*> seen;
   std::vector<Visit> stack;
-  for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.push_back({*root});
+  for (Computation* root : std::views::reverse(roots)) stack.push_back({root});
   while (!stack.empty()) {
     const Visit visit = stack.back();
     stack.pop_back();
@@ -32,12 +33,9 @@ std::vector<Computation*> CalleesFirst(const std::vector<Computation*>& roots,
     if (!seen.insert(visit.computation).second) continue;
     stack.push_back({visit.computation, /*expanded=*/true});
     const Instructions instructions = visit.computation->instructions();
-    for (auto it = instructions.rbegin(); it != instructions.rend(); ++it) {
-      const std::vector<Computation*>& callees = (*it)->callees();
-      if (callees.empty() || !follow(**it)) continue;
-      for (auto callee = callees.rbegin(); callee != callees.rend(); ++callee) {
-        stack.push_back({*callee});
-      }
+    for (const Instruction* caller : std::views::reverse(instructions)) {
+      if (caller->callees().empty() || !follow(*caller)) continue;
+      for (Computation* callee : std::views::reverse(caller->callees())) stack.push_back({callee});
     }
   }
   return order;

@@ -22,11 +22,11 @@ bool NeedsValue(const Flag& flag) { return TakesValue(flag) && !flag.usage.ends_
 template <typename Size>
 Flag SizeFlag(std::string usage, std::string help, Size& target, int64_t least = 0) {
   return {std::move(usage), std::move(help), [&target, least](std::string_view text) {
-            const std::optional<int64_t> bytes = ParseByteSize(text);
-            if (!bytes || *bytes < least) {
+            const int64_t bytes = ParseByteSize(text).value_or(-1);
+            if (bytes < least) {
               return absl::InvalidArgumentError("expected a size such as 512MiB or 1.5GB");
             }
-            target = *bytes;
+            target = bytes;
             return absl::OkStatus();
           }};
 }
@@ -62,7 +62,7 @@ absl::Status ApplyFlag(const std::vector<Flag>& flags, absl::Span<const char* co
   if (value.empty() && NeedsValue(*flag)) {
     return absl::InvalidArgumentError(Cat(name, " needs a value: ", flag->usage));
   }
-  const absl::Status status = flag->set(value);
+  absl::Status status = flag->set(value);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(Cat(name, " is '", value, "': ", status.message()));
 }

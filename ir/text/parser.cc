@@ -111,7 +111,7 @@ absl::StatusOr<std::unique_ptr<Module>> ParseModule(SourceFile source) {
   const auto file = std::make_shared<const SourceFile>(std::move(source));
   auto module = std::make_unique<Module>("module");
   module->set_source(file);
-  const absl::Status status = ReadModule(*file, *module);
+  absl::Status status = ReadModule(*file, *module);
   if (status.ok()) return module;
   const std::optional<std::string> foreign = ExplainForeignFormat(*file);
   if (!foreign) return status;

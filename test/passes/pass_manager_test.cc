@@ -24,7 +24,7 @@ absl::StatusOr<bool> BreakRoot(Module& module) {
 class PipelineTest : public testing::Test {
  protected:
   // Returns the error's message, if there is one.
-  std::string Run() {
+  std::string RunPipeline() {
     const auto module =
         ParseModule({"test", "f { ROOT x = f32[] parameter(0) unused = f32[] negate(x) }"}).value();
     const auto record = [this](const PassRun& run, const Module&) { ran.emplace_back(run.name); };
@@ -37,7 +37,7 @@ class PipelineTest : public testing::Test {
 
 TEST_F(PipelineTest, RepeatsUntilEveryPassHasSeenTheLastChange) {
   pipeline.Repeat({"cse", "dce"});
-  EXPECT_EQ(Run(), "");
+  EXPECT_EQ(RunPipeline(), "");
   EXPECT_THAT(ran, ElementsAre("cse", "dce", "cse", "dce"));
 }
 
@@ -47,21 +47,21 @@ TEST_F(PipelineTest, InsertsBesideANamedPass) {
   EXPECT_TRUE(pipeline.InsertBefore("cse", {"first", "", DoNothing}).ok());
   EXPECT_TRUE(pipeline.InsertAfter("cse", {"middle", "", DoNothing}).ok());
   EXPECT_TRUE(absl::IsNotFound(pipeline.InsertAfter("absent", {"never", "", DoNothing})));
-  EXPECT_EQ(Run(), "");
+  EXPECT_EQ(RunPipeline(), "");
   EXPECT_THAT(ran, ElementsAre("first", "cse", "middle", "dce"));
 }
 
 TEST_F(PipelineTest, RunsNothingIfANameIsUnknown) {
   pipeline.Add("dce");
   pipeline.Add("absent");
-  EXPECT_EQ(Run(), "unknown pass 'absent'");
+  EXPECT_EQ(RunPipeline(), "unknown pass 'absent'");
   EXPECT_THAT(ran, ElementsAre());
 }
 
 TEST_F(PipelineTest, BlamesThePassThatBreaksTheModule) {
   pipeline.Add({"break-root", "", BreakRoot});
   pipeline.Add("dce");
-  EXPECT_THAT(Run(), HasSubstr("the pass 'break-root' made the module invalid"));
+  EXPECT_THAT(RunPipeline(), HasSubstr("the pass 'break-root' made the module invalid"));
   EXPECT_THAT(ran, ElementsAre("break-root"));
 }
 
@@ -71,7 +71,7 @@ TEST_F(PipelineTest, ARequirementHoldsAfterLaterPassesToo) {
                                                     : absl::InternalError("lost");
   });
   pipeline.Add("dce");
-  EXPECT_THAT(Run(), HasSubstr("lost\nnote: the pass 'dce'"));
+  EXPECT_THAT(RunPipeline(), HasSubstr("lost\nnote: the pass 'dce'"));
 }
 
 }  // namespace
