@@ -91,7 +91,7 @@ absl::Status LowerKernel(const FlowStep& step, const Frame& frame, ThunkSequence
       if (operands[operand] == results[output]) shared.push_back({output, operand});
     }
   }
-  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, frame.builder().kernels.Add(*step.operation, shared));
+  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, frame.builder().AddKernel(*step.operation, shared));
   if (plan.scratch_bytes > 0)
     arguments.push_back(Scratch(frame.Scratch(step, MemorySpace::kDevice)));
   if (!plan.launches.empty()) {

@@ -15,7 +15,8 @@ namespace ferry {
 using HostCompiler = std::function<absl::StatusOr<std::shared_ptr<const Program>>(Module&)>;
 
 // Assigns buffers and turns each step of a module that has been through the pipeline into thunks.
-// The kernels that they launch are added to `kernels`, which the caller compiles.
+// The kernels that they launch are added to `kernels`, which the caller compiles; until then the
+// program has only their names.
 absl::StatusOr<Program> LowerToThunks(const Module& module, const CompileOptions& options,
                                       KernelCompiler& kernels,
                                       const HostCompiler& compile_for_host);

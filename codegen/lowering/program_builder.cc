@@ -34,6 +34,17 @@ Slice ProgramBuilder::AddConstant(const Instruction& constant, MemorySpace space
   return known->second = {*id, offset, size};
 }
 
+absl::StatusOr<KernelPlan> ProgramBuilder::AddKernel(const Instruction& step,
+                                                     absl::Span<const SharedBuffer> shared) {
+  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, kernels.Add(step, shared));
+  program.kernels.resize(1);
+  for (const KernelLaunch& launch : plan.launches) {
+    if (kernel_names.insert(launch.kernel).second)
+      program.kernels[0].names.push_back(launch.kernel);
+  }
+  return plan;
+}
+
 absl::StatusOr<std::shared_ptr<const Program>> ProgramBuilder::HostProgram(
     const Instruction& call, std::vector<InputOutputAlias> aliases) {
   std::string key = Fingerprint(call);

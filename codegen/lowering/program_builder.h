@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "ferry/codegen/kernel_compiler.h"
 #include "ferry/codegen/lowering/buffer_assignment.h"
@@ -20,6 +21,8 @@ struct ProgramBuilder {
   Slice AddAllocation(Allocation allocation);
   // Equal constants share their bytes.
   Slice AddConstant(const Instruction& constant, MemorySpace space);
+  absl::StatusOr<KernelPlan> AddKernel(const Instruction& step,
+                                       absl::Span<const SharedBuffer> shared);
   // Compiled once for all the calls that have the same computation and aliases.
   absl::StatusOr<std::shared_ptr<const Program>> HostProgram(const Instruction& call,
                                                              std::vector<InputOutputAlias> aliases);
@@ -35,6 +38,7 @@ struct ProgramBuilder {
 
   BySpace<std::optional<int32_t>> constant_allocations;
   BySpace<absl::flat_hash_map<std::string_view, Slice>> constants;
+  absl::flat_hash_set<std::string> kernel_names;
   absl::flat_hash_map<std::string, std::shared_ptr<const Program>> host_programs;
 };
 
