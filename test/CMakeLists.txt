@@ -34,3 +34,4 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${FERRY_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
 
 add_subdirectory(fuzz)
+add_subdirectory(differential)

@@ -271,7 +271,9 @@ def reduce(scope: Scope) -> Value:
     )
     if scope.chance(0.5):
         return result
-    return scope.combine(x, scope.op(x.type, f"broadcast($), dimensions={{{commas(kept)}}}", result))
+    return scope.combine(
+        x, scope.op(x.type, f"broadcast($), dimensions={{{commas(kept)}}}", result)
+    )
 
 
 def gather_rows(scope: Scope) -> Value:
