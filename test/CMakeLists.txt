@@ -33,5 +33,9 @@ cmake_path(GET FERRY_FILECHECK PARENT_PATH FERRY_LLVM_TOOLS_DIR)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${FERRY_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
 
+add_test(NAME gpu COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu.py
+                          --tools ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
+
 add_subdirectory(fuzz)
 add_subdirectory(differential)

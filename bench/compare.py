@@ -1,0 +1,133 @@
+"""Runs the workloads on Ferry and on XLA, on the same inputs, and compares values and times.
+
+Size gpu needs an NVIDIA card and JAX's CUDA plugin. At size cpu Ferry uses its host platform, and
+XLA, whose CPU back end has one memory space, runs the unannotated twins.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from table import format_table
+from workloads import DEVICE_ONLY, WORKLOADS
+
+Figures = dict[str, Any]
+
+HERE = Path(__file__).resolve().parent
+OVERLAP_FLAGS = (
+    "--xla_gpu_enable_latency_hiding_scheduler=true "
+    "--xla_gpu_enable_pipelined_host_offloading=true"
+)
+# Of each result's norm: bf16 through twelve layers, and f32.
+TOLERANCE = {"gpu": 5e-2, "cpu": 1e-4}
+ON_DEVICE = {workload.__name__ for workload in DEVICE_ONLY}
+# Where the transfers could hide behind the compute entirely.
+LINK_BOUND = ("train_offload", "stream_weights")
+
+
+def run(*command: object, **environment: str) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+@dataclass
+class Bench:
+    size: str
+    tools: Path
+    scratch: Path
+    with_xla: bool
+
+    def export(self, name: str) -> None:
+        script = (sys.executable, HERE / "export.py", self.size)
+        run(*script, self.scratch, name, "--inputs")
+        if name not in ON_DEVICE:
+            run(*script, self.scratch / "plain", name, "--plain")
+
+    def ferry(self, module: Path, *flags: str) -> Figures:
+        stats = self.scratch / "stats.json"
+        platform = "cuda" if self.size == "gpu" else "host"
+        is_small = module.stem in ON_DEVICE - {"train", "train_remat"} | {"cache_update"}
+        run(
+            *(self.tools / "ferry-run", module, f"--platform={platform}", f"--stats={stats}"),
+            *(f"--inputs={self.scratch / module.stem}.npz", f"--repeat={200 if is_small else 10}"),
+            *flags,
+        )
+        return dict(json.loads(stats.read_text()))
+
+    def plan(self, module: Path) -> Figures:
+        report = self.scratch / "report.json"
+        target = "sm_90a" if self.size == "gpu" else "host"
+        run(self.tools / "ferry-opt", module, f"--target={target}", f"--report-json={report}")
+        return dict(json.loads(report.read_text()))
+
+    def xla(self, name: str, *flags: str, xla_flags: str = "") -> Figures:
+        command = (sys.executable, HERE / "time_xla.py", self.size, name)
+        platform = "cuda" if self.size == "gpu" else "cpu"
+        inputs = self.scratch / f"{name}.npz"
+        output = run(*command, inputs, *flags, JAX_PLATFORMS=platform, XLA_FLAGS=xla_flags)
+        return dict(json.loads(output.splitlines()[-1]))
+
+    def with_slow_link(self, module: Path, free: Figures) -> Figures:
+        """On a link where the transfers, one after the other, take as long as the compute."""
+        rate = (free["h2d_bytes"] + free["d2h_bytes"]) / free["run_ms"] / 1e6
+        return self.ferry(module, f"--simulate-link={rate}") | {"link_gbps": rate}
+
+    def measure(self, name: str) -> Figures:
+        module, results = self.scratch / f"{name}.hlo", self.scratch / "results.npz"
+        row = {"ferry": self.ferry(module, f"--outputs={results}"), "plan": self.plan(module)}
+        offloads = name not in ON_DEVICE
+        if offloads:
+            row["ferry_twin"] = self.ferry(self.scratch / "plain" / module.name)
+        if self.size == "cpu" and name in LINK_BOUND:
+            row["slow_link"] = self.with_slow_link(module, row["ferry"])
+        if self.with_xla:
+            plain = ["--plain"] if self.size == "cpu" else []
+            row["xla"] = self.xla(name, f"--compare={results}", *plain)
+            if self.size == "gpu" and row["ferry"]["h2d_bytes"] and name != "adam_on_host":
+                row["xla_overlap"] = self.xla(name, xla_flags=OVERLAP_FLAGS)
+            if self.size == "gpu" and name == "stream_weights":
+                row["xla_twin"] = self.xla(name, "--plain")
+        return row
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("--size", choices=list(TOLERANCE), default="cpu")
+    parser.add_argument("--json", type=Path, help="write all figures here")
+    parser.add_argument("--tools", type=Path, default=HERE.parent / "build/bin")
+    parser.add_argument("--no-xla", action="store_true", help="measure Ferry alone")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(WORKLOADS):
+        parser.error(f"no workload {min(unknown)}; there are {', '.join(WORKLOADS)}")
+
+    rows: dict[str, Figures] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.size, options.tools, Path(scratch), not options.no_xla)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(bench.export, options.names))
+        for name in options.names:
+            print(f"Measuring {name}", file=sys.stderr, flush=True)
+            rows[name] = bench.measure(name)
+            if options.json:
+                options.json.write_text(json.dumps(rows, indent=2) + "\n")
+    print(format_table(rows))
+    errors = {name: row["xla"]["error"] for name, row in rows.items() if "xla" in row}
+    wrong = [name for name, error in errors.items() if not error <= TOLERANCE[options.size]]
+    if wrong:
+        print(f"Results differ from XLA's: {', '.join(wrong)}", file=sys.stderr)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
