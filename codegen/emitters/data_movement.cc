@@ -1,6 +1,7 @@
 #include "ferry/codegen/emitters/data_movement.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ferry/codegen/scalar/elementwise.h"
 #include "ferry/ir/diagnostics.h"
@@ -16,7 +17,6 @@ Index ClampedStart(Evaluator& evaluator, const Element& start, int64_t highest) 
   return evaluator.space().Variable(Min(Max(index, 0), highest), highest + 1);
 }
 
-// For the instructions that take every element from operand 0 at a place known in advance.
 Coordinates SourceCoordinates(const Instruction& instruction, Coordinates at) {
   const Shape& source = instruction.operand(0)->shape();
   Coordinates from(source.rank());
@@ -137,7 +137,9 @@ Element EmitDataMovement(Evaluator& evaluator, const Instruction& instruction,
   if (instruction.Is(Opcode::kBitcastConvert)) {
     return EmitBitcastConvert(evaluator, instruction, position);
   }
-  if (PreservesPositions(instruction, 0)) return evaluator.OperandAt(instruction, 0, position);
+  if (const std::optional<Index> source = StaticSource(instruction, position)) {
+    return evaluator.OperandAt(instruction, 0, *source);
+  }
   const Coordinates at = Delinearize(position, instruction.shape().dims());
   switch (instruction.opcode()) {
     case Opcode::kConcatenate:
@@ -150,8 +152,17 @@ Element EmitDataMovement(Evaluator& evaluator, const Instruction& instruction,
     case Opcode::kPad:
       return EmitPad(evaluator, instruction, at);
     default:
-      return evaluator.OperandAt(instruction, 0, SourceCoordinates(instruction, at));
+      return evaluator.OperandAt(instruction, 0, position);  // A copy.
   }
+}
+
+std::optional<Index> StaticSource(const Instruction& instruction, const Index& position) {
+  constexpr std::array kStatic = {Opcode::kBroadcast, Opcode::kReshape, Opcode::kReverse,
+                                  Opcode::kSlice, Opcode::kTranspose};
+  if (std::ranges::count(kStatic, instruction.opcode()) == 0) return std::nullopt;
+  if (PreservesPositions(instruction, 0)) return position;
+  const Coordinates at = Delinearize(position, instruction.shape().dims());
+  return Linearize(SourceCoordinates(instruction, at), instruction.operand(0)->shape().dims());
 }
 
 Index PositionInSlicedArray(Evaluator& evaluator, const Instruction& slice, const Index& position) {

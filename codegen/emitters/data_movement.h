@@ -9,6 +9,10 @@ namespace ferry {
 Element EmitDataMovement(Evaluator& evaluator, const Instruction& instruction,
                          const Index& position);
 
+// Set for a broadcast, reshape, reverse, slice or transpose: the position of its operand that
+// `position` comes from.
+std::optional<Index> StaticSource(const Instruction& instruction, const Index& position);
+
 // Where `position` of the window of a dynamic-slice or dynamic-update-slice lies in its operand 0.
 Index PositionInSlicedArray(Evaluator& evaluator, const Instruction& slice, const Index& position);
 

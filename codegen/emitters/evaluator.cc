@@ -2,6 +2,7 @@
 
 #include "ferry/codegen/emitters/data_movement.h"
 #include "ferry/codegen/emitters/inner_loops.h"
+#include "ferry/codegen/emitters/masking.h"
 #include "ferry/codegen/scalar/elementwise.h"
 #include "ferry/passes/fusion/geometry.h"
 
@@ -42,6 +43,12 @@ Elements Evaluator::Compute(const Instruction& instruction, const Index& positio
     }
     case Opcode::kGetTupleElement:
       return {LeavesAt(*instruction.operand(0), position)[instruction.tuple_index()]};
+    case Opcode::kCompare:
+      if (&instruction == &step_) break;
+      if (const std::optional<Value> mask = EmitCoordinateMask(space_, instruction, position)) {
+        return {{ElementType::kPred, *mask}};
+      }
+      break;
     default:
       break;
   }
@@ -49,7 +56,9 @@ Elements Evaluator::Compute(const Instruction& instruction, const Index& positio
   if (!instruction.Has(kElementwise)) return EmitInnerLoop(*this, instruction, position);
   Elements operands;
   for (int64_t i = 0; i < instruction.operand_count(); ++i) {
-    operands.push_back(OperandAt(instruction, i, position));
+    const bool is_branch = instruction.Is(Opcode::kSelect) && i > 0 && &instruction != &step_;
+    operands.push_back(OperandAt(
+        instruction, i, is_branch ? PositionOfBranch(*this, instruction, i, position) : position));
   }
   return {EmitElementwise(instruction, operands)};
 }

@@ -48,9 +48,8 @@ ThreadLayout LayOutRows(const ReductionPass& pass, int64_t lanes, const Target& 
   const int64_t vectors = pass.rows.row_length() / lanes;
   const int64_t most = std::min(kMaxRowThreads, CeilPowerOfTwo(vectors));
   const int64_t wanted = VectorsPerThread(*pass.step);
-  // A warp is the widest group that needs no barrier, and narrower ones waste parts of cache lines.
+  // Too few threads to a row would use only parts of the cache lines that they touch.
   int64_t along = CeilPowerOfTwo(CeilDiv(vectors, wanted));
-  if (along == 2 * target.warp_size && 2 * wanted <= kLoadsInFlight) along = target.warp_size;
   along = std::clamp(along, std::min(most, target.warp_size / std::min<int64_t>(lanes, 4)), most);
   while (along < most && pass.rows.row_count() * along < target.core_count * kBusyThreadsPerCore) {
     along *= 2;

@@ -94,7 +94,7 @@ std::optional<Index> Recombine(const Index& index) {
 }
 
 Scalar TypeFor(const Index& index, int64_t size = 0) {
-  return IndexTypeFor(std::max({-index.min(), index.max(), size}));
+  return IndexTypeFor(std::max(index.magnitude(), size));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 // form tells whether the lanes of a vector are neighbours in memory, and how they are aligned.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -31,6 +32,7 @@ class Index {
   absl::Span<const Term> terms() const { return terms_; }
   int64_t min() const;
   int64_t max() const;
+  int64_t magnitude() const { return std::max(-min(), max()); }
   int64_t lanes() const;  // 1 if it is the same in all lanes.
   // The largest power of two, up to `limit`, that is sure to divide it.
   int64_t Alignment(int64_t limit) const;
