@@ -144,8 +144,9 @@ class ThreadRewriter {
     llvm::Value* id = builder.CreateIntrinsic(
         Intrinsic::coro_id, {builder.getInt32(kKernelAlignment), null, null, null});
     llvm::Value* size = builder.CreateIntrinsic(builder.getInt64Ty(), Intrinsic::coro_size, {});
+    llvm::Value* align = builder.CreateIntrinsic(builder.getInt64Ty(), Intrinsic::coro_align, {});
     llvm::Value* frame =
-        CallRuntime(builder, kSimtAllocateFrame, builder.getPtrTy(), {self(), size});
+        CallRuntime(builder, kSimtAllocateFrame, builder.getPtrTy(), {self(), size, align});
     llvm::Value* handle = builder.CreateIntrinsic(Intrinsic::coro_begin, {id, frame});
 
     auto* exit = llvm::BasicBlock::Create(builder.getContext());

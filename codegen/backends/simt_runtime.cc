@@ -4,6 +4,7 @@
 #include <array>
 #include <coroutine>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -27,7 +28,7 @@ struct Thread {
 
   void Resume() {
     state = State::kDone;
-    std::coroutine_handle<>::from_address(frame.data()).resume();
+    std::coroutine_handle<>::from_address(frame).resume();
   }
 
   State state = State::kDone;
@@ -35,7 +36,8 @@ struct Thread {
   int32_t offered = 0;
   int32_t source_lane = 0;
   int32_t received = 0;
-  std::vector<Chunk> frame;
+  void* frame = nullptr;  // In `storage`.
+  std::vector<std::byte> storage;
 };
 
 using ThreadFunction = void (*)(void* const* arguments, Thread* self, int64_t block, int64_t thread,
@@ -84,9 +86,11 @@ void Run(ThreadFunction start, void* const* arguments, int64_t begin, int64_t en
   }
 }
 
-void* AllocateFrame(Thread* self, int64_t bytes) {
-  self->frame.resize(CeilDiv(bytes, sizeof(Chunk)));
-  return self->frame.data();
+void* AllocateFrame(Thread* self, int64_t bytes, int64_t alignment) {
+  size_t space = bytes + alignment;
+  self->storage.resize(space);
+  self->frame = self->storage.data();
+  return std::align(alignment, bytes, self->frame, space);
 }
 
 void ReachBarrier(Thread* self, int32_t site) {
