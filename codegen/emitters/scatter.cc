@@ -88,14 +88,14 @@ KernelLaunch EmitCpuScatter(KernelBuilder& b, const Instruction& scatter,
 }
 
 // The instruction that does what the combiner does, if there is one.
-std::optional<AtomicOp> AtomicFor(const Computation& combiner) {
+std::optional<AtomicOp> AtomicFor(const Computation& combiner, const Target& target) {
   const Instruction& root = *combiner.root();
   if (!std::ranges::is_permutation(root.operands(), combiner.parameters()) ||
       root.shape().is_tuple()) {
     return std::nullopt;
   }
   const ElementType type = root.shape().type();
-  if (IsComplex(type) || ByteWidth(type) < 4) return std::nullopt;
+  if (IsComplex(type) || (ByteWidth(type) < 4 && !NativeScalar(target, type))) return std::nullopt;
   if (root.Is(Opcode::kAdd)) return AtomicOp::kAdd;
   if (IsFloat(type)) return std::nullopt;
   switch (root.opcode()) {
@@ -117,12 +117,14 @@ std::optional<AtomicOp> AtomicFor(const Computation& combiner) {
 void UpdateAtomically(const ScatterKernel& kernel, Value source, Value target) {
   KernelBuilder& b = source.builder();
   const Elements update = kernel.updates.Load(source);
+  const ElementType type = update[0].type;
   const Value results = kernel.results.pointers[0];
-  if (const std::optional<AtomicOp> op = AtomicFor(kernel.combiner)) {
-    b.Atomic(*op, results, target, update[0].value);
+  if (const std::optional<AtomicOp> op = AtomicFor(kernel.combiner, b.target())) {
+    const Value value = update[0].value;
+    const Scalar scalar = NativeScalar(b.target(), type).value_or(value.scalar());
+    b.Atomic(*op, results, target, Bitcast(value, scalar));
     return;
   }
-  const ElementType type = update[0].type;
   const Scalar word = IntegerOfWidth(8 * ByteWidth(type));
   b.While(
       {b.Load(word, results, target), b.Bool(true)}, [](ValueSpan carried) { return carried[1]; },

@@ -24,7 +24,7 @@ struct KernelArgument {
 
 enum class AtomicOp : uint8_t {
   kExchange,
-  kAdd,  // Integers, kF32 and kF64.
+  kAdd,  // Also of floats.
   kAnd,
   kOr,
   kXor,
@@ -104,7 +104,7 @@ class KernelBuilder {
   Value SharedMemory(int64_t bytes);  // For a block, aligned to 16; 48 KiB in all. Not on the CPU.
   Value StackMemory(int64_t bytes);   // For a thread, aligned to vector_bytes(); 256 KiB in all.
 
-  // Relaxed atomics, which return what was there before. Only the second takes 8 and 16 bits.
+  // Relaxed atomics, which return what was there before.
   Value Atomic(AtomicOp op, Value pointer, Value index, Value value);
   Value CompareAndSwap(Value pointer, Value index, Value expected, Value desired);  // Integers.
 

@@ -39,13 +39,6 @@ Value AddRoundingBias(Value bits, int64_t dropped) {
   return bits + ((int64_t{1} << (dropped - 1)) - 1) + ((bits >> dropped) & 1);
 }
 
-// The float type that the target converts `type` as, if it has instructions for that.
-std::optional<Scalar> NativeScalar(const Target& target, ElementType type) {
-  if (type == ElementType::kF16) return Scalar::kF16;
-  if (type == ElementType::kBF16 && target.kind == Target::Kind::kNvidia) return Scalar::kBF16;
-  return std::nullopt;
-}
-
 Value WidenF8(Value byte, const Format& format) {
   const Value bits = UnsignedCast(byte, Scalar::kI32);
   const Value magnitude = bits & format.magnitude_mask;
@@ -117,6 +110,12 @@ Value IsNonzero(const Element& element) {
 }
 
 }  // namespace
+
+std::optional<Scalar> NativeScalar(const Target& target, ElementType type) {
+  if (type == ElementType::kF16) return Scalar::kF16;
+  if (type == ElementType::kBF16 && target.kind == Target::Kind::kNvidia) return Scalar::kBF16;
+  return std::nullopt;
+}
 
 Value ToBits(const Element& element) { return AsInteger(element.value); }
 

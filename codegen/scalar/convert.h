@@ -1,12 +1,17 @@
 // Conversions between element types, and the formats of the floats.
 #pragma once
 
+#include <optional>
+
 #include "ferry/codegen/scalar/element.h"
 
 namespace ferry {
 
 // Floats round once, to nearest even. A float saturates to an integer type, and NaN gives 0.
 Element Convert(const Element& element, ElementType to);
+
+// What a float of under 32 bits is to the target, if that has instructions for it.
+std::optional<Scalar> NativeScalar(const Target& target, ElementType type);
 
 // A float's exact value as a kF32, or as a kF64 if it is one.
 Value Widen(const Element& element);

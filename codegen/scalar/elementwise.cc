@@ -148,13 +148,12 @@ Value NarrowFloatOp(Opcode opcode, ElementSpan operands) {
   if (opcode == Opcode::kNegate) return bits ^ SignBit(bits);
   // NVIDIA computes on two at once. With no more than half of f32's digits, rounding by way of
   // f32 gives the same result.
-  if (bits.builder().target().kind != Target::Kind::kNvidia || bits.scalar() != Scalar::kI16) {
-    return {};
-  }
-  const Scalar native = operands[0].type == ElementType::kF16 ? Scalar::kF16 : Scalar::kBF16;
+  const Target& target = bits.builder().target();
+  const std::optional<Scalar> native = NativeScalar(target, operands[0].type);
+  if (target.kind != Target::Kind::kNvidia || !native) return {};
   Values x;
   for (const Element& operand : operands) {
-    x.push_back(Bitcast(operand.value, {native, operand.lanes()}));
+    x.push_back(Bitcast(operand.value, {*native, operand.lanes()}));
   }
   const Value result = Arithmetic(opcode, x);
   return result ? Bitcast(result, {Scalar::kI16, result.lanes()}) : result;

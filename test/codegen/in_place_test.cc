@@ -1,5 +1,6 @@
-// Scatters and sorts against the reference interpreter. The values are small integers, so that any
+// Scatters and sorts. The values are small integers, so that any
 // order of updates gives the same result, and so that sorts meet ties.
+#include <map>
 #include <random>
 
 #include "ferry/codegen/kernel_compiler.h"
@@ -24,6 +25,28 @@ Literal RandomIntegers(const Shape& shape, int64_t least, int64_t most, std::mt1
   return literal;
 }
 
+// By the first array. The interpreter would take seconds over rows that span several tiles.
+std::vector<Literal> StableSort(const Instruction& sort, const std::vector<Literal>& arrays) {
+  const Shape& shape = arrays[0].shape();
+  const int64_t dimension = sort.attrs<SortAttrs>().dimension;
+  const int64_t stride = RowMajorStrides(shape.dims())[dimension];
+  const bool ascends = sort.callee()->root()->attrs<CompareAttrs>().direction == Comparison::kLt;
+  std::vector<Literal> sorted = arrays;
+  for (int64_t first = 0; first < shape.element_count(); ++first) {
+    if (first / stride % shape.dim(dimension) != 0) continue;
+    std::multimap<double, int64_t> row;  // Keeps equal keys in the order of their insertion.
+    for (int64_t i = 0; i < shape.dim(dimension); ++i) {
+      row.emplace(arrays[0].GetDouble(first + i * stride) * (ascends ? 1 : -1), first + i * stride);
+    }
+    int64_t to = first;
+    for (const auto& [key, from] : row) {
+      for (size_t i = 0; i < arrays.size(); ++i) sorted[i].SetBits(to, arrays[i].GetBits(from));
+      to += stride;
+    }
+  }
+  return sorted;
+}
+
 class InPlaceTest : public testing::TestWithParam<const char*> {
  protected:
   // Parameters named "indices" range over [-2, index_limit], and those named "iota" count up.
@@ -40,7 +63,6 @@ class InPlaceTest : public testing::TestWithParam<const char*> {
         literal.SetInteger(i, i);
       }
     }
-    const std::vector<Literal> want = OrDie(Interpret(step, operands));
 
     const Target target = harness::TargetNamed(GetParam());
     KernelCompiler compiler(target);
@@ -49,6 +71,8 @@ class InPlaceTest : public testing::TestWithParam<const char*> {
     const std::vector<KernelImage> images = OrDie(compiler.Compile());
     if (target.kind == Target::Kind::kNvidia || target.kind == Target::Kind::kAmd) return;
 
+    const std::vector<Literal> want =
+        step.Is(Opcode::kSort) ? StableSort(step, operands) : OrDie(Interpret(step, operands));
     Literal scratch(Shape(ElementType::kU8, {plan.scratch_bytes}));
     std::vector<Literal*> buffers;
     for (Literal& operand : operands) buffers.push_back(&operand);
@@ -84,7 +108,7 @@ constexpr std::string_view kRows =
     "index_vector_dim=1";
 
 TEST_P(InPlaceTest, ScatterCombinesCollisionsInEveryWidth) {
-  for (const char* type : {"u8", "bf16", "f32", "s64", "f64"}) {
+  for (const char* type : {"u8", "f16", "bf16", "f32", "s64", "f64"}) {
     for (const char* combiner : {"add", "maximum"}) {
       CheckScatter(type, combiner, "[7,19]", "s32[41]", "[41,19]", kRows, 8);
     }
