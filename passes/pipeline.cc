@@ -24,6 +24,7 @@ Pipeline DefaultPipeline() {
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));
   simplify();
   for (Pass& pass : LibraryPasses()) p.Add(std::move(pass));
+  p.Add("expand-complex");  // For the arithmetic around library calls.
   simplify();
   p.Add("fuse");
 

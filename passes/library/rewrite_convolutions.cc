@@ -207,10 +207,6 @@ class ConvolutionRewriter {
 absl::StatusOr<bool> RewriteConvolutions(Module& module, const CompileOptions& options) {
   return RewriteSteps(module, Opcode::kConvolution, [&](const Instruction& convolution) {
     const Shape& shape = convolution.shape();
-    const bool empty = shape.element_count() == 0 ||
-                       convolution.operand(0)->shape().element_count() == 0 ||
-                       convolution.operand(1)->shape().element_count() == 0;
-    if (empty) return Builder(&convolution).Splat(shape, 0);
     const ConvolutionRewriter rewriter(convolution);
     const bool suits =
         (IsFloat(shape.type()) || IsComplex(shape.type())) && rewriter.IsWorthwhile();

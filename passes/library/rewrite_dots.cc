@@ -122,15 +122,9 @@ bool RewriteMatrixProduct(Instruction& dot, const CompileOptions& options) {
 
 bool RewriteDot(Instruction& dot, const CompileOptions& options) {
   const ElementType type = dot.shape().type();
-  if (!IsFloat(type) && !IsComplex(type)) return false;
-  if (dot.operand(0)->shape().element_count() == 0 ||
-      dot.operand(1)->shape().element_count() == 0) {
-    dot.parent()->Replace(&dot, Builder(&dot).Splat(dot.shape(), 0));
-  } else if (IsDegenerate(dot)) {
-    dot.parent()->Replace(&dot, MultiplyAndReduce(dot));
-  } else {
-    return RewriteMatrixProduct(dot, options);
-  }
+  if ((!IsFloat(type) && !IsComplex(type)) || HasEmptyArray(dot)) return false;
+  if (!IsDegenerate(dot)) return RewriteMatrixProduct(dot, options);
+  dot.parent()->Replace(&dot, MultiplyAndReduce(dot));
   return true;
 }
 

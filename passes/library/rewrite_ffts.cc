@@ -65,7 +65,6 @@ Instruction* Rewrite(const Instruction& fft) {
   Builder b(&fft);
   Instruction* x = fft.operand(0);
   const Shape& shape = fft.shape();
-  if (x->shape().element_count() == 0 || shape.element_count() == 0) return b.Splat(shape, 0);
   const auto& [type, lengths] = fft.attrs<FftAttrs>();
   const int64_t rank = std::ssize(lengths);
   if (type == FftType::kIfft) return Inverse(b, x, lengths, /*real_part_only=*/false);

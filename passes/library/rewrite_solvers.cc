@@ -13,7 +13,6 @@ namespace {
 Instruction* RewriteSolve(const Instruction& solve) {
   Builder b(&solve);
   const Shape& shape = solve.shape();
-  if (shape.element_count() == 0) return solve.operand(1);
   const ElementType wide = WidenedType(shape.type());
   if (wide == shape.type()) return nullptr;
   Instruction* widened = b.Op(
@@ -33,7 +32,6 @@ Instruction* Succeeded(Builder& b, Instruction* factors, Instruction* status) {
 }
 
 Instruction* RewriteCholesky(const Instruction& cholesky) {
-  if (cholesky.shape().element_count() == 0) return cholesky.operand(0);
   Builder b(&cholesky);
   const bool lower = cholesky.attrs<CholeskyAttrs>().lower;
   Instruction* a = b.Convert(cholesky.operand(0), WidenedType(cholesky.shape().type()));

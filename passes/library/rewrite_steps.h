@@ -13,7 +13,8 @@ inline bool RewriteSteps(Module& module, Opcode opcode,
   bool changed = false;
   for (Computation* computation : module.ControlFlowComputations()) {
     for (Instruction* step : computation->PostOrder()) {
-      Instruction* replacement = IsOnDevice(*step, opcode) ? rewrite(*step) : nullptr;
+      if (!IsOnDevice(*step, opcode) || HasEmptyArray(*step)) continue;
+      Instruction* replacement = rewrite(*step);
       if (replacement == nullptr) continue;
       computation->Replace(step, replacement);
       changed = true;

@@ -16,6 +16,11 @@ bool IsOnDevice(const Instruction& instruction) {
          std::ranges::none_of(instruction.operands(), HasHostLeaf, &Instruction::shape);
 }
 
+bool HasEmptyArray(const Instruction& instruction) {
+  const auto is_empty = [](const Instruction* x) { return x->shape().element_count() == 0; };
+  return is_empty(&instruction) || std::ranges::any_of(instruction.operands(), is_empty);
+}
+
 std::optional<Literal> SplatValue(const Instruction& instruction) {
   const Instruction& source =
       instruction.Is(Opcode::kBroadcast) ? *instruction.operand(0) : instruction;

@@ -15,6 +15,9 @@ inline bool IsOnDevice(const Instruction& instruction, Opcode opcode) {
   return instruction.Is(opcode) && IsOnDevice(instruction);
 }
 
+// Whether the result or an operand has no elements. Rewrites leave those to fold-empty-arrays.
+bool HasEmptyArray(const Instruction& instruction);
+
 // The scalar that every element equals, for a constant or a broadcast of one.
 std::optional<Literal> SplatValue(const Instruction& instruction);
 

@@ -9,13 +9,13 @@
 namespace ferry {
 namespace {
 
-// In order of precedence. The first takes empty results away from the others.
-constexpr Rule* kRules[] = {SimplifyEmpty,     SimplifyRearrangement, SimplifySlicing,
-                            SimplifyReduction, SimplifyArithmetic,    ShrinkElementwise};
+// In order of precedence.
+constexpr Rule* kRules[] = {SimplifyRearrangement, SimplifySlicing, SimplifyReduction,
+                            SimplifyArithmetic, ShrinkElementwise};
 
 Instruction* ApplyFirstRule(Instruction& instruction) {
   if (!instruction.shape().is_array() || instruction.Is(Opcode::kGetTupleElement) ||
-      !IsOnDevice(instruction)) {
+      !IsOnDevice(instruction) || HasEmptyArray(instruction)) {
     return nullptr;
   }
   Builder b(&instruction);

@@ -47,6 +47,11 @@ absl::StatusOr<GemmLibrary*> GemmLibrary::Of(Device& device) {
   return LibrariesOf(device).gemm(device);
 }
 
+bool LacksBlas(Device& device) {
+  return device.description().platform == Platform::kRocm &&
+         absl::IsNotFound(GemmLibrary::Of(device).status());
+}
+
 absl::StatusOr<SolverLibrary*> SolverLibrary::Of(Device& device) {
   return LibrariesOf(device).solver(device);
 }

@@ -38,6 +38,10 @@ class GemmLibrary {
                                 const GemmBuffers& buffers) = 0;
 };
 
+// Whether to compile for `device` without CompileOptions::use_blas. Only ROCm may come without its
+// BLAS; elsewhere a missing one is an error.
+bool LacksBlas(Device& device);
+
 // Solves op(A) X = B, or X op(A) = B, and leaves X in B, which is m by n.
 struct TriangularSolveDescriptor {
   ElementType type = ElementType::kF32;  // f32, f64, c64 or c128.

@@ -9,6 +9,7 @@
 #include "ferry/api/compiler.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/runtime/execution/executable.h"
+#include "ferry/runtime/library/libraries.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -32,9 +33,10 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settin
   return executor;
 }
 
-absl::StatusOr<CompileOptions> OptionsFor(const Device& device, const RunSettings& settings) {
+absl::StatusOr<CompileOptions> OptionsFor(Device& device, const RunSettings& settings) {
   CompileOptions options = settings.options;
   FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
+  if (LacksBlas(device)) options.use_blas = false;
   if (const std::optional<double> rate = settings.device.simulated_link_rate) {
     Hardware& hardware = options.target.hardware;
     hardware.host_to_device_rate = hardware.device_to_host_rate = hardware.duplex_rate = *rate;

@@ -8,10 +8,10 @@
 
 namespace ferry {
 
-// Returns what replaces `x`, an array on the device, or null. Builds nothing if it returns null.
+// Returns what replaces `x`, or null, having built nothing. `x` is an array on the device, and
+// neither it nor an operand is empty.
 using Rule = Instruction*(Instruction& x, Builder& b);
 
-Rule SimplifyEmpty;
 Rule SimplifyRearrangement;  // Reshapes, broadcasts, transposes, reversals, iotas, copies.
 Rule SimplifySlicing;        // Slices, updates, padding, concatenation.
 Rule SimplifyReduction;
