@@ -153,6 +153,7 @@ std::string ScalarFormula::ToString() const {
   std::vector<std::string> texts;
   const auto take = [&](const std::vector<int32_t>& indices) {
     std::vector<std::string> taken;
+    taken.reserve(indices.size());
     for (const int32_t i : indices) {
       taken.push_back(terms_[i].operands.empty() ? texts[i] : std::exchange(texts[i], Cat("$", i)));
     }

@@ -23,7 +23,7 @@ Executor::Executor(std::shared_ptr<Device> device, std::unique_ptr<Stream> buffe
 Executor::~Executor() = default;
 
 absl::StatusOr<HostWorker*> Executor::host_worker() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (host_worker_ == nullptr) {
     FERRY_ASSIGN_OR_RETURN(host_worker_, HostWorker::Start());
   }

@@ -58,7 +58,7 @@ absl::Status HostJob::HandOver(Stream& stream) {
   FERRY_RETURN_IF_ERROR(EnsureEvent(handed_over_));
   FERRY_RETURN_IF_ERROR(stream.Record(*staged_));
   FERRY_RETURN_IF_ERROR(stream.Call([this] {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     with_worker_ = true;
     setting_.caller.host_worker().Submit([this] { RunOnWorker(); });
   }));
@@ -68,7 +68,7 @@ absl::Status HostJob::HandOver(Stream& stream) {
 void HostJob::RunOnWorker() {
   absl::Status status = staged_->Synchronize();
   if (status.ok()) status = RunAndUpload();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   status_ = std::move(status);
   with_worker_ = false;
   resolved_.notify_one();  // Under the lock, since the waiter goes on to destroy this object.
@@ -77,7 +77,7 @@ void HostJob::RunOnWorker() {
 absl::Status HostJob::RunAndUpload() {
   Tracer* tracer = setting_.tracer;
   {
-    const std::lock_guard lock(setting_.caller.host_worker().turn());
+    const std::scoped_lock lock(setting_.caller.host_worker().turn());
     const auto run = [this] { return RunProgram(); };
     FERRY_RETURN_IF_ERROR(tracer ? tracer->OnThisThread(start_, Lane::kHostCompute, run) : run());
   }

@@ -108,7 +108,7 @@ absl::StatusOr<std::unique_ptr<LanePool>> LanePool::Create(Device& device) {
 }
 
 std::unique_ptr<Lanes> LanePool::Take() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (idle_.empty()) return std::make_unique<Lanes>(device_);
   std::unique_ptr<Lanes> lanes = std::move(idle_.back());
   idle_.pop_back();
@@ -116,7 +116,7 @@ std::unique_ptr<Lanes> LanePool::Take() {
 }
 
 void LanePool::Return(std::unique_ptr<Lanes> lanes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(lanes));
 }
 

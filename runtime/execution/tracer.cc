@@ -46,12 +46,12 @@ double Tracer::NowMs() const {
 }
 
 void Tracer::Add(Measurement measurement) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   measurements_.push_back(std::move(measurement));
 }
 
 absl::StatusOr<Trace> Tracer::Finish() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Trace trace;
   for (Measurement& m : measurements_) {
     if (m.start != nullptr) {

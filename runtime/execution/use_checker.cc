@@ -66,11 +66,13 @@ absl::StatusOr<std::vector<UseChecker::Bytes>> UseChecker::Attempt(
     if (use.needs_contents()) std::memcpy(copy, real, use.slice.size);
   }
   std::vector<Bytes> before;
+  before.reserve(blocks_.size());
   for (const Block& block : blocks_) before.push_back(block.storage);
 
   FERRY_RETURN_IF_ERROR(run());
   FERRY_RETURN_IF_ERROR(undeclared_);
   std::vector<Bytes> written;
+  written.reserve(uses_.size());
   for (const auto& [use, real, copy] : uses_) {
     written.emplace_back(copy, copy + (use.kind == UseKind::kWrite ? use.slice.size : 0));
   }

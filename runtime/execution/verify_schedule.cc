@@ -22,6 +22,7 @@ constexpr int kEntriesWithFullTurns = 2;
 
 class PathExplorer {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the verdict must repeat.
   PathExplorer(const Program& program, const Schedule& schedule)
       : program_(program), schedule_(schedule), ring_lengths_(program.loop_count, 1) {
     ForEachThunk(program.thunks, [&](const Thunk& thunk) {
@@ -94,7 +95,7 @@ class PathExplorer {
   int64_t untaken_branches_ = 0;
   bool had_choice_ = false;
   int path_ = 0;
-  std::mt19937 random_;  // NOLINT(bugprone-random-generator-seed): the verdict must repeat.
+  std::mt19937 random_;
 };
 
 }  // namespace

@@ -71,7 +71,7 @@ class Endurance : public ExecutionTest {
     const auto executable = Load(MakeProgram());
     std::vector<Buffer> arguments = {Upload({1}), Upload({2, 3, 4}, kHost)};
     device_->FailAfter(count, late);
-    const absl::Status status = executable->Run(std::move(arguments)).status();
+    absl::Status status = executable->Run(std::move(arguments)).status();
     if (!device_->Disarm()) return std::nullopt;
     EXPECT_THAT(status, FailsWith("injected fault"));
     EXPECT_EQ(device_->unfinished_work(), 0);
