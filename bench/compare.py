@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from table import format_table
+from probes import PROBES
+from table import format_limits, format_table
 from workloads import DEVICE_ONLY, WORKLOADS
 
 Figures = dict[str, Any]
@@ -64,10 +65,11 @@ class Bench:
         )
         return dict(json.loads(stats.read_text()))
 
-    def plan(self, module: Path) -> Figures:
+    def plan(self, module: Path, *flags: str) -> Figures:
         report = self.scratch / "report.json"
         target = "sm_90a" if self.size == "gpu" else "host"
-        run(self.tools / "ferry-opt", module, f"--target={target}", f"--report-json={report}")
+        flags += (f"--target={target}", f"--report-json={report}")
+        run(self.tools / "ferry-opt", module, *flags)
         return dict(json.loads(report.read_text()))
 
     def xla(self, name: str, *flags: str, xla_flags: str = "") -> Figures:
@@ -81,6 +83,22 @@ class Bench:
         """On a link where the transfers, one after the other, take as long as the compute."""
         rate = (free["h2d_bytes"] + free["d2h_bytes"]) / free["run_ms"] / 1e6
         return self.ferry(module, f"--simulate-link={rate}") | {"link_gbps": rate}
+
+    def probe(self) -> Figures:
+        """Bytes a millisecond that this machine moves in plain copies."""
+        rates, stats = {}, self.scratch / "stats.json"
+        for name, (text, size) in PROBES.items():
+            module = self.scratch / f"{name}.hlo"
+            module.write_text(text)
+            flags = ("--platform=cuda", "--random-inputs", "--repeat=30", f"--stats={stats}")
+            run(self.tools / "ferry-run", module, *flags)
+            rates[name] = size / json.loads(stats.read_text())["run_ms"]
+        return rates
+
+    def under_limit(self, limit: str) -> Figures:
+        """The unannotated training step, left to the planner."""
+        module, flag = self.scratch / "train.hlo", f"--device-memory-limit={limit}"
+        return {"ferry": self.ferry(module, flag), "plan": self.plan(module, flag)}
 
     def measure(self, name: str) -> Figures:
         module, results = self.scratch / f"{name}.hlo", self.scratch / "results.npz"
@@ -107,7 +125,10 @@ def main() -> int:
     parser.add_argument("--json", type=Path, help="write all figures here")
     parser.add_argument("--tools", type=Path, default=HERE.parent / "build/bin")
     parser.add_argument("--no-xla", action="store_true", help="measure Ferry alone")
+    parser.add_argument("--limits", nargs="+", default=[], help="also run train within these")
     options = parser.parse_args()
+    if options.limits and "train" not in options.names:
+        parser.error("--limits needs the workload train")
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no workload {min(unknown)}; there are {', '.join(WORKLOADS)}")
 
@@ -116,12 +137,17 @@ def main() -> int:
         bench = Bench(options.size, options.tools, Path(scratch), not options.no_xla)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(bench.export, options.names))
+        rates = bench.probe() if options.size == "gpu" else {}
+        limits = {limit: bench.under_limit(limit) for limit in options.limits}
         for name in options.names:
             print(f"Measuring {name}", file=sys.stderr, flush=True)
             rows[name] = bench.measure(name)
-            if options.json:
-                options.json.write_text(json.dumps(rows, indent=2) + "\n")
-    print(format_table(rows))
+            if options.json:  # After each, so that a run that is cut short leaves its figures.
+                figures = {"bytes_per_ms": rates, "workloads": rows, "train_by_limit": limits}
+                options.json.write_text(json.dumps(figures, indent=2) + "\n")
+    print(format_table(rows, rates))
+    if limits:
+        print(f"\n{format_limits(limits)}")
     errors = {name: row["xla"]["error"] for name, row in rows.items() if "xla" in row}
     wrong = [name for name, error in errors.items() if not error <= TOLERANCE[options.size]]
     if wrong:

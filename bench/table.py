@@ -1,26 +1,29 @@
-"""Formats the figures of compare.py as a Markdown table."""
+"""Formats the figures of compare.py as Markdown tables."""
 
 from collections.abc import Callable
 from typing import Any
 
 Row = dict[str, Any]
 
-# An H100's link, in bytes a millisecond: each direction alone, and each while both are busy.
-TO_DEVICE, TO_HOST, DUPLEX = 49.6e6, 53.5e6, 32e6
+# These read their argument once and write their result once.
+MEMORY_BOUND = ("softmax", "norm_gelu", "transpose_add", "column_sum")
 
 
 def best_xla(row: Row) -> Row:
-    return dict(min(row["xla"], row.get("xla_overlap", row["xla"]), key=lambda x: x["run_ms"]))
+    runs: list[Row] = [row["xla"], row.get("xla_overlap", row["xla"])]
+    return min(runs, key=lambda run: run["run_ms"])
 
 
 def floor_ms(row: Row) -> float:
     """The larger of the twin's time and the least time that the link needs."""
-    ferry = row["ferry"]
-    link = 0.0
-    if ferry["platform"] == "cuda":
-        up, down = ferry["h2d_bytes"], ferry["d2h_bytes"]
-        link = max(up / TO_DEVICE, down / TO_HOST, (up + down) / (2 * DUPLEX))
+    up, down, rates = row["ferry"]["h2d_bytes"], row["ferry"]["d2h_bytes"], row["rates"]
+    link = max(up / rates["to_device"], down / rates["to_host"], (up + down) / rates["duplex"])
     return float(max(row["ferry_twin"]["run_ms"], link))
+
+
+def share_of_copy(row: Row) -> str:
+    rate = row["ferry"]["device_peak_bytes"] / row["ferry"]["run_ms"]
+    return f"{rate / row['rates']['device_copy']:.0%}" if row["name"] in MEMORY_BOUND else ""
 
 
 COLUMNS: dict[str, Callable[[Row], str]] = {
@@ -30,6 +33,7 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "Twin ms": lambda row: f"{row['ferry_twin']['run_ms']:.4g}",
     "XLA twin ms": lambda row: f"{row['xla_twin']['run_ms']:.4g}",
     "Floor ms": lambda row: f"{floor_ms(row):.4g}",
+    "Of a copy": share_of_copy,
     "Slow link": lambda row: f"{row['slow_link']['run_ms'] / row['ferry']['run_ms']:.2f}",
     "Predicted ms": lambda row: f"{row['plan']['predicted_ms']:.4g}",
     "Ferry MiB": lambda row: f"{row['ferry']['device_peak_bytes'] / 2**20:.0f}",
@@ -43,17 +47,25 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
 def cell(column: Callable[[Row], str], row: Row) -> str:
     try:
         return column(row)
-    except KeyError:  # Not measured for this workload.
+    except KeyError:  # Not measured for this row.
         return ""
 
 
-def format_table(rows: dict[str, Row]) -> str:
-    columns = [["Workload", *rows]]
+def format_rows(heading: str, rows: list[Row]) -> str:
+    columns = [[heading, *(row["name"] for row in rows)]]
     for title, column in COLUMNS.items():
-        cells = [cell(column, row) for row in rows.values()]
+        cells = [cell(column, row) for row in rows]
         if any(cells):
             columns.append([title, *cells])
     padded = [[text.rjust(max(map(len, column))) for text in column] for column in columns]
     lines = [list(line) for line in zip(*padded, strict=True)]
     lines.insert(1, ["-" * (len(title) - 1) + ":" for title in lines[0]])
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def format_table(rows: dict[str, Row], rates: Row) -> str:
+    return format_rows("Workload", [row | {"name": k, "rates": rates} for k, row in rows.items()])
+
+
+def format_limits(rows: dict[str, Row]) -> str:
+    return format_rows("Limit", [row | {"name": limit} for limit, row in rows.items()])

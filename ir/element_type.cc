@@ -53,6 +53,7 @@ ElementType RealTypeOf(ElementType type) {
 double DecodeFloat(ElementType type, uint64_t bits) {
   if (type == ElementType::kF64) return std::bit_cast<double>(bits);
   if (type == ElementType::kF32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  if (type == ElementType::kBF16) return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
   const NarrowFormat format(type);
   const uint64_t magnitude = bits & (format.sign - 1);
   double value = std::numeric_limits<double>::quiet_NaN();

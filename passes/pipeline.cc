@@ -19,6 +19,7 @@ Pipeline DefaultPipeline() {
   p.Add("host-offloader");
   p.Add("outline-host-compute");
   p.Add("normalize-layouts");
+  p.Add("verify-memory-spaces");
   p.Add("flatten-state");
 
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));

@@ -17,15 +17,15 @@ constexpr std::array kAmdNames = {"gfx908", "gfx90a"};
 
 // An H100 on PCIe 5. Only ratios steer the planning, so other GPUs plan with these figures too.
 constexpr Hardware kH100 = {.memory_rate = 2.8e12,
-                            .matrix_flops_16bit = 680e12,
-                            .matrix_flops_tf32 = 340e12,
+                            .matrix_flops_16bit = 720e12,
+                            .matrix_flops_tf32 = 360e12,
                             .matrix_flops_f32 = 50e12,
                             .launch_seconds = 3e-6,
                             .host_to_device_rate = 49.6e9,
                             .device_to_host_rate = 53.5e9,
                             .duplex_rate = 32e9,
                             .transfer_seconds = 8e-6,
-                            .host_memory_rate = 64e9,
+                            .host_memory_rate = 85e9,
                             .memory_bytes = 78 * kGiB};
 
 Hardware CpuHardware(int cores) {

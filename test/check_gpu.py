@@ -23,7 +23,7 @@ Check = tuple[str, list[object]]
 
 def has_gpu(runner: Path, platform: str) -> bool:
     module = "ENTRY main { ROOT zero = f32[] constant(0) }"
-    command = [runner, "-", f"--platform={platform}"]
+    command = [str(runner), "-", f"--platform={platform}"]
     return subprocess.run(command, input=module, text=True, capture_output=True).returncode == 0
 
 
@@ -53,6 +53,8 @@ def checks(options: argparse.Namespace, scratch: Path) -> Iterator[Check]:
     yield "programs", [*cases, f"--runner={runner}", programs]
     yield "rolled", [*cases, f"--runner={runner}", programs, "--unroll-limit=0", "--chunk-size=256"]
     yield "operations", [*cases, f"--runner={runner}", TESTS / "operations/cases"]
+    generator = [sys.executable, TESTS / "differential/run.py", f"--ferry-run={runner}", platform]
+    yield "generated", [*generator, f"--count={options.seeds}", f"--jobs={os.cpu_count()}"]
     if options.platform == "cuda" and (checker := sanitized(runner, scratch)):
         yield "sanitizer", [*cases, f"--runner={checker}", programs]
     for module in sorted((PROJECT / "bench/hlo").glob("*.hlo")):
@@ -73,6 +75,7 @@ def main() -> int:
     parser.add_argument("only", nargs="*", help="run the checks whose names begin so")
     parser.add_argument("--tools", type=Path, default=PROJECT / "build/bin")
     parser.add_argument("--platform", choices=["cuda", "rocm"], default="cuda")
+    parser.add_argument("--seeds", type=int, default=100, help="how many generated modules")
     parser.add_argument("--jobs", type=int, default=1, help="checks at once; mind the memory")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""Runs one training step of a small transformer twice: as it is, and with its activations offloaded.
+"""Runs a training step of a small transformer as it is, and with its activations offloaded.
 
 usage: demo.py FERRY_RUN
 """

@@ -29,7 +29,7 @@ int64_t SpareBytes(const MemoryUsage& memory, const CompileOptions& options) {
       largest_transfer = std::max(largest_transfer, TransferBytes(*step.instruction));
     }
   }
-  return std::max(memory.peak_bytes() / 4, 2 * largest_transfer);
+  return std::max(memory.peak_bytes() / 3, 2 * largest_transfer);
 }
 
 OverlapSchedule ChooseSchedule(const OverlapProblem& problem, int64_t spare,
