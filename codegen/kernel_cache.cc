@@ -33,7 +33,6 @@ std::string NotesOfFileWith(const void* function) {
           const uintptr_t start = file->dlpi_addr + segment.p_vaddr;
           found |= segment.p_type == PT_LOAD && address - start < segment.p_memsz;
           if (segment.p_type != PT_NOTE) continue;
-          // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
           notes.append(reinterpret_cast<const char*>(start), segment.p_memsz);
         }
         return found ? 1 : 0;

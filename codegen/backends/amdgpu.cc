@@ -1,4 +1,6 @@
 // Code objects for AMD's GPUs with 64-lane waves.
+#include <filesystem>
+
 #include "ferry/codegen/backends/backend.h"
 #include "ferry/codegen/backends/llvm_support.h"
 #include "ferry/codegen/mlir/hooks.h"
@@ -14,34 +16,34 @@
 namespace ferry {
 namespace {
 
-namespace Intrinsic = llvm::Intrinsic;
+namespace intrinsics = llvm::Intrinsic;
 
 // Every ROCm release since 4.1 loads this version.
 constexpr int kCodeObjectVersion = 400;
 
 llvm::Value* ReadLane(llvm::IRBuilder<>& builder, llvm::Value* value, llvm::Value* lane) {
-  return builder.CreateIntrinsic(Intrinsic::amdgcn_ds_bpermute,
+  return builder.CreateIntrinsic(intrinsics::amdgcn_ds_bpermute,
                                  {builder.CreateShl(lane, 2), value});
 }
 
 void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
   ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
-    return ReadId(builder, Intrinsic::amdgcn_workgroup_id_x, dimensions.blocks);
+    return ReadId(builder, intrinsics::amdgcn_workgroup_id_x, dimensions.blocks);
   });
   ReplaceHook(kernel, kThreadIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
-    return ReadId(builder, Intrinsic::amdgcn_workitem_id_x, dimensions.threads);
+    return ReadId(builder, intrinsics::amdgcn_workitem_id_x, dimensions.threads);
   });
   ReplaceHook(kernel, kBarrierHook, [](llvm::IRBuilder<>& builder, llvm::CallInst&) {
     // The instruction by itself orders no memory.
     const llvm::SyncScope::ID block = builder.getContext().getOrInsertSyncScopeID("workgroup");
     builder.CreateFence(llvm::AtomicOrdering::Release, block);
-    builder.CreateIntrinsic(Intrinsic::amdgcn_s_barrier, {});
+    builder.CreateIntrinsic(intrinsics::amdgcn_s_barrier, {});
     builder.CreateFence(llvm::AtomicOrdering::Acquire, block);
     return nullptr;
   });
   ReplaceHook(kernel, kShuffleXorHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
     llvm::Value* lane =
-        builder.CreateAnd(builder.CreateIntrinsic(Intrinsic::amdgcn_workitem_id_x, {}), 63);
+        builder.CreateAnd(builder.CreateIntrinsic(intrinsics::amdgcn_workitem_id_x, {}), 63);
     return ReadLane(builder, call.getArgOperand(0), builder.CreateXor(lane, call.getArgOperand(1)));
   });
   ReplaceHook(kernel, kShuffleFromHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
@@ -76,7 +78,7 @@ absl::Status LinkDeviceLibraries(llvm::Module& module, std::string_view processo
 }
 
 absl::StatusOr<std::string> FindLinker() {
-  const std::string known = FirstExisting(
+  std::string known = FirstExisting(
       {FERRY_LLVM_TOOLS_DIR "/ld.lld", "$ROCM_PATH/llvm/bin/ld.lld", "/opt/rocm/llvm/bin/ld.lld"});
   if (!known.empty()) return known;
   if (const auto on_path = llvm::sys::findProgramByName("ld.lld")) return *on_path;
@@ -118,7 +120,10 @@ class AmdgpuBackend final : public Backend {
     if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("ferry", folder)) {
       return absl::UnavailableError(Cat("cannot make a temporary folder: ", error.message()));
     }
-    const llvm::scope_exit cleanup([&] { (void)llvm::sys::fs::remove_directories(folder); });
+    const llvm::scope_exit cleanup([&] {
+      std::error_code ignored;
+      std::filesystem::remove_all(folder.c_str(), ignored);
+    });
     const std::string input = Cat(folder.c_str(), "/kernels.o");
     const std::string output = Cat(folder.c_str(), "/kernels.hsaco");
     const std::string log = Cat(folder.c_str(), "/log");

@@ -9,20 +9,20 @@
 namespace ferry {
 namespace {
 
-namespace Intrinsic = llvm::Intrinsic;
+namespace intrinsics = llvm::Intrinsic;
 
 void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
   ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
-    return ReadId(builder, Intrinsic::nvvm_read_ptx_sreg_ctaid_x, dimensions.blocks);
+    return ReadId(builder, intrinsics::nvvm_read_ptx_sreg_ctaid_x, dimensions.blocks);
   });
   ReplaceHook(kernel, kThreadIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
-    return ReadId(builder, Intrinsic::nvvm_read_ptx_sreg_tid_x, dimensions.threads);
+    return ReadId(builder, intrinsics::nvvm_read_ptx_sreg_tid_x, dimensions.threads);
   });
   ReplaceHook(kernel, kBarrierHook, [](llvm::IRBuilder<>& builder, llvm::CallInst&) {
-    builder.CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
+    builder.CreateIntrinsic(intrinsics::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
     return nullptr;
   });
-  const auto replace_shuffle = [&](std::string_view hook, Intrinsic::ID intrinsic) {
+  const auto replace_shuffle = [&](std::string_view hook, intrinsics::ID intrinsic) {
     ReplaceHook(kernel, hook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
       llvm::Value* all_lanes = builder.getInt32(UINT32_MAX);
       llvm::Value* last_lane = builder.getInt32(31);
@@ -30,16 +30,16 @@ void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
           intrinsic, {all_lanes, call.getArgOperand(0), call.getArgOperand(1), last_lane});
     });
   };
-  replace_shuffle(kShuffleXorHook, Intrinsic::nvvm_shfl_sync_bfly_i32);
-  replace_shuffle(kShuffleFromHook, Intrinsic::nvvm_shfl_sync_idx_i32);
+  replace_shuffle(kShuffleXorHook, intrinsics::nvvm_shfl_sync_bfly_i32);
+  replace_shuffle(kShuffleFromHook, intrinsics::nvvm_shfl_sync_idx_i32);
 }
 
 void ReplaceApproximations(llvm::Function& kernel) {
-  constexpr std::pair<std::string_view, Intrinsic::ID> kInstructions[] = {
-      {kApproximateDivideHook, Intrinsic::nvvm_div_full},
-      {kApproximateExp2Hook, Intrinsic::nvvm_ex2_approx},
-      {kApproximateRsqrtHook, Intrinsic::nvvm_rsqrt_approx_f},
-      {kApproximateTanhHook, Intrinsic::tanh}};
+  constexpr std::pair<std::string_view, intrinsics::ID> kInstructions[] = {
+      {kApproximateDivideHook, intrinsics::nvvm_div_full},
+      {kApproximateExp2Hook, intrinsics::nvvm_ex2_approx},
+      {kApproximateRsqrtHook, intrinsics::nvvm_rsqrt_approx_f},
+      {kApproximateTanhHook, intrinsics::tanh}};
   for (const auto& [hook, intrinsic] : kInstructions) {
     ReplaceHook(kernel, hook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
       llvm::CallInst* result = builder.CreateIntrinsic(

@@ -11,7 +11,7 @@
 namespace ferry {
 namespace {
 
-namespace Intrinsic = llvm::Intrinsic;
+namespace intrinsics = llvm::Intrinsic;
 using Builder = llvm::IRBuilder<>;
 
 // What every GPU of the targets allows.
@@ -44,14 +44,15 @@ void ReplaceApproximations(llvm::Function& function) {
     return builder.CreateFDiv(call.getArgOperand(0), call.getArgOperand(1));
   });
   ReplaceHook(function, kApproximateRsqrtHook, [](Builder& builder, llvm::CallInst& call) {
-    return builder.CreateFDiv(llvm::ConstantFP::get(call.getType(), 1),
-                              builder.CreateUnaryIntrinsic(Intrinsic::sqrt, call.getArgOperand(0)));
+    return builder.CreateFDiv(
+        llvm::ConstantFP::get(call.getType(), 1),
+        builder.CreateUnaryIntrinsic(intrinsics::sqrt, call.getArgOperand(0)));
   });
   ReplaceHook(function, kApproximateExp2Hook, [](Builder& builder, llvm::CallInst& call) {
-    return builder.CreateUnaryIntrinsic(Intrinsic::exp2, call.getArgOperand(0));
+    return builder.CreateUnaryIntrinsic(intrinsics::exp2, call.getArgOperand(0));
   });
   ReplaceHook(function, kApproximateTanhHook, [](Builder& builder, llvm::CallInst& call) {
-    return builder.CreateUnaryIntrinsic(Intrinsic::tanh, call.getArgOperand(0));
+    return builder.CreateUnaryIntrinsic(intrinsics::tanh, call.getArgOperand(0));
   });
 }
 
@@ -130,7 +131,7 @@ class ThreadRewriter {
     before->getTerminator()->eraseFromParent();
     builder.SetInsertPoint(before);
     llvm::Value* outcome = builder.CreateIntrinsic(
-        Intrinsic::coro_suspend,
+        intrinsics::coro_suspend,
         {llvm::ConstantTokenNone::get(builder.getContext()), /*final=*/builder.getFalse()});
     builder.CreateSwitch(outcome, exit_)->addCase(builder.getInt8(0), after);
     builder.SetInsertPoint(after->begin());
@@ -142,12 +143,12 @@ class ThreadRewriter {
     Builder builder(&function_->getEntryBlock(), function_->getEntryBlock().begin());
     llvm::Value* null = llvm::ConstantPointerNull::get(builder.getPtrTy());
     llvm::Value* id = builder.CreateIntrinsic(
-        Intrinsic::coro_id, {builder.getInt32(kKernelAlignment), null, null, null});
-    llvm::Value* size = builder.CreateIntrinsic(builder.getInt64Ty(), Intrinsic::coro_size, {});
-    llvm::Value* align = builder.CreateIntrinsic(builder.getInt64Ty(), Intrinsic::coro_align, {});
+        intrinsics::coro_id, {builder.getInt32(kKernelAlignment), null, null, null});
+    llvm::Value* size = builder.CreateIntrinsic(builder.getInt64Ty(), intrinsics::coro_size, {});
+    llvm::Value* align = builder.CreateIntrinsic(builder.getInt64Ty(), intrinsics::coro_align, {});
     llvm::Value* frame =
         CallRuntime(builder, kSimtAllocateFrame, builder.getPtrTy(), {self(), size, align});
-    llvm::Value* handle = builder.CreateIntrinsic(Intrinsic::coro_begin, {id, frame});
+    llvm::Value* handle = builder.CreateIntrinsic(intrinsics::coro_begin, {id, frame});
 
     auto* exit = llvm::BasicBlock::Create(builder.getContext());
     for (llvm::BasicBlock& block : *function_) {
@@ -158,7 +159,7 @@ class ThreadRewriter {
     exit->insertInto(function_);
     builder.SetInsertPoint(exit);
     builder.CreateIntrinsic(
-        Intrinsic::coro_end,
+        intrinsics::coro_end,
         {handle, /*unwind=*/builder.getFalse(), llvm::ConstantTokenNone::get(exit->getContext())});
     builder.CreateRetVoid();
     exit_ = exit;

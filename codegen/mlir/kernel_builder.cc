@@ -22,7 +22,7 @@ namespace {
 namespace gpu = mlir::gpu;
 namespace math = mlir::math;
 namespace scf = mlir::scf;
-namespace LLVM = mlir::LLVM;
+namespace llvm_ir = mlir::LLVM;
 using InsertionGuard = mlir::OpBuilder::InsertionGuard;
 using State = KernelBuilder::State;
 
@@ -36,9 +36,9 @@ std::string SymbolName(std::string_view name, size_t number) {
   return symbol;
 }
 
-void DescribeArgument(mlir::Builder& builder, LLVM::LLVMFuncOp function, unsigned number,
+void DescribeArgument(mlir::Builder& builder, llvm_ir::LLVMFuncOp function, unsigned number,
                       KernelArgument argument) {
-  using Dialect = LLVM::LLVMDialect;
+  using Dialect = llvm_ir::LLVMDialect;
   function.setArgAttr(number, Dialect::getAlignAttrName(),
                       builder.getI64IntegerAttr(kKernelAlignment));
   if (argument.read_only) {
@@ -50,7 +50,7 @@ void DescribeArgument(mlir::Builder& builder, LLVM::LLVMFuncOp function, unsigne
   }
 }
 
-absl::Status Verify(LLVM::LLVMFuncOp function) {
+absl::Status Verify(llvm_ir::LLVMFuncOp function) {
   std::string errors;
   const mlir::ScopedDiagnosticHandler handler(
       function.getContext(), [&](mlir::Diagnostic& error) { Append(errors, "\n", error.str()); });
@@ -58,21 +58,21 @@ absl::Status Verify(LLVM::LLVMFuncOp function) {
   return absl::InternalError(Cat("kernel ", function.getName().str(), " is malformed:", errors));
 }
 
-LLVM::LLVMFuncOp Declare(State& state, std::string_view name, ValueType result,
-                         ValueSpan arguments) {
+llvm_ir::LLVMFuncOp Declare(State& state, std::string_view name, ValueType result,
+                            ValueSpan arguments) {
   mlir::ModuleOp module = *state.modules.back();
-  if (const auto declared = module.lookupSymbol<LLVM::LLVMFuncOp>(name)) return declared;
+  if (const auto declared = module.lookupSymbol<llvm_ir::LLVMFuncOp>(name)) return declared;
   const InsertionGuard guard(state.builder);
   state.builder.setInsertionPointToStart(module.getBody());
   const auto types = llvm::map_to_vector(arguments, [](Value v) { return Unwrap(v).getType(); });
-  return state.Create<LLVM::LLVMFuncOp>(name,
-                                        LLVM::LLVMFunctionType::get(state.TypeOf(result), types));
+  return state.Create<llvm_ir::LLVMFuncOp>(
+      name, llvm_ir::LLVMFunctionType::get(state.TypeOf(result), types));
 }
 
 Value ToGenericPointer(State& state, mlir::Value pointer) {
   const mlir::Type generic = state.TypeOf(Scalar::kPointer);
   if (pointer.getType() == generic) return state.Wrap(pointer);
-  return state.Wrap(state.Create<LLVM::AddrSpaceCastOp>(generic, pointer));
+  return state.Wrap(state.Create<llvm_ir::AddrSpaceCastOp>(generic, pointer));
 }
 
 unsigned AlignmentOr(int64_t alignment, Scalar scalar) {
@@ -126,7 +126,7 @@ void Yield(State& state, mlir::Block* block, Values values, ValueSpan like) {
 
 State::State(KernelBuilder& owner, Target target)
     : owner(owner), target(std::move(target)), builder(&context) {
-  context.loadDialect<gpu::GPUDialect, math::MathDialect, scf::SCFDialect, LLVM::LLVMDialect>();
+  context.loadDialect<gpu::GPUDialect, math::MathDialect, scf::SCFDialect, llvm_ir::LLVMDialect>();
   PrepareForLowering(context);
 }
 
@@ -160,13 +160,13 @@ KernelLaunch KernelBuilder::Kernel(std::string_view name,
   state.builder.setInsertionPointToEnd(state.modules.back()->getBody());
 
   const llvm::SmallVector<mlir::Type> pointers(arguments.size(), state.TypeOf(Scalar::kPointer));
-  auto function = state.Create<LLVM::LLVMFuncOp>(
+  auto function = state.Create<llvm_ir::LLVMFuncOp>(
       launch.kernel,
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(&state.context), pointers));
+      llvm_ir::LLVMFunctionType::get(llvm_ir::LLVMVoidType::get(&state.context), pointers));
   state.entry = function.addEntryBlock(state.builder);
   state.builder.setInsertionPointToEnd(state.entry);
   body(WrapAll(state, state.entry->getArguments()));
-  state.Create<LLVM::ReturnOp>(mlir::ValueRange());
+  state.Create<llvm_ir::ReturnOp>(mlir::ValueRange());
   state.entry = nullptr;
   state.constants.clear();
 
@@ -194,12 +194,12 @@ Value KernelBuilder::ConstantData(absl::Span<const std::byte> bytes) {
 
   const InsertionGuard guard(state.builder);
   state.builder.setInsertionPointToStart(module);
-  auto global = state.Create<LLVM::GlobalOp>(
-      LLVM::LLVMArrayType::get(state.TypeOf(Scalar::kI8), bytes.size()), /*isConstant=*/true,
-      LLVM::Linkage::Internal, name, state.builder.getStringAttr(text), kKernelAlignment,
+  auto global = state.Create<llvm_ir::GlobalOp>(
+      llvm_ir::LLVMArrayType::get(state.TypeOf(Scalar::kI8), bytes.size()), /*isConstant=*/true,
+      llvm_ir::Linkage::Internal, name, state.builder.getStringAttr(text), kKernelAlignment,
       on_gpu ? kGlobalAddressSpace : 0);
   state.builder.setInsertionPointToStart(state.entry);
-  return ToGenericPointer(state, state.Create<LLVM::AddressOfOp>(global));
+  return ToGenericPointer(state, state.Create<llvm_ir::AddressOfOp>(global));
 }
 
 Value KernelBuilder::BlockId(Scalar index) {
@@ -212,21 +212,21 @@ Value KernelBuilder::ThreadId(Scalar index) {
 
 Value KernelBuilder::Advance(Value pointer, Scalar scalar, Value index) {
   if (index.lanes() == 1 && ConstantValue(index) == 0) return pointer;
-  return state_->Wrap(state_->Create<LLVM::GEPOp>(state_->TypeOf({Scalar::kPointer, index.lanes()}),
-                                                  state_->TypeOf(scalar), Unwrap(pointer),
-                                                  mlir::ValueRange(Unwrap(index))));
+  return state_->Wrap(state_->Create<llvm_ir::GEPOp>(
+      state_->TypeOf({Scalar::kPointer, index.lanes()}), state_->TypeOf(scalar), Unwrap(pointer),
+      mlir::ValueRange(Unwrap(index))));
 }
 
 Value KernelBuilder::Load(ValueType type, Value pointer, Value index, int64_t alignment) {
   const Value address = Advance(pointer, type.scalar, index);
-  return state_->Wrap(state_->Create<LLVM::LoadOp>(state_->TypeOf(type), Unwrap(address),
-                                                   AlignmentOr(alignment, type.scalar)));
+  return state_->Wrap(state_->Create<llvm_ir::LoadOp>(state_->TypeOf(type), Unwrap(address),
+                                                      AlignmentOr(alignment, type.scalar)));
 }
 
 void KernelBuilder::Store(Value value, Value pointer, Value index, int64_t alignment) {
   const Value address = Advance(pointer, value.scalar(), index);
-  state_->Create<LLVM::StoreOp>(Unwrap(value), Unwrap(address),
-                                AlignmentOr(alignment, value.scalar()));
+  state_->Create<llvm_ir::StoreOp>(Unwrap(value), Unwrap(address),
+                                   AlignmentOr(alignment, value.scalar()));
 }
 
 Value KernelBuilder::MaskedLoad(ValueType type, Value pointer, Value index, Value mask) {
@@ -236,9 +236,9 @@ Value KernelBuilder::MaskedLoad(ValueType type, Value pointer, Value index, Valu
         [&] { return Values{Zero(type)}; })[0];
   }
   const Value address = Advance(pointer, type.scalar, index);
-  return state_->Wrap(state_->Create<LLVM::MaskedLoadOp>(state_->TypeOf(type), Unwrap(address),
-                                                         Unwrap(mask), Unwrap(Zero(type)),
-                                                         AlignmentOr(0, type.scalar)));
+  return state_->Wrap(state_->Create<llvm_ir::MaskedLoadOp>(state_->TypeOf(type), Unwrap(address),
+                                                            Unwrap(mask), Unwrap(Zero(type)),
+                                                            AlignmentOr(0, type.scalar)));
 }
 
 void KernelBuilder::MaskedStore(Value value, Value pointer, Value index, Value mask) {
@@ -247,8 +247,8 @@ void KernelBuilder::MaskedStore(Value value, Value pointer, Value index, Value m
     return;
   }
   const Value address = Advance(pointer, value.scalar(), index);
-  state_->Create<LLVM::MaskedStoreOp>(Unwrap(Splat(value, mask.lanes())), Unwrap(address),
-                                      Unwrap(mask), AlignmentOr(0, value.scalar()));
+  state_->Create<llvm_ir::MaskedStoreOp>(Unwrap(Splat(value, mask.lanes())), Unwrap(address),
+                                         Unwrap(mask), AlignmentOr(0, value.scalar()));
 }
 
 Value KernelBuilder::Gather(Scalar scalar, Value pointer, Value indices, Value mask) {
@@ -256,7 +256,7 @@ Value KernelBuilder::Gather(Scalar scalar, Value pointer, Value indices, Value m
   const ValueType type(scalar, std::max(indices.lanes(), mask.lanes()));
   if (type.lanes == 1) return MaskedLoad(type, pointer, indices, mask);
   const Value addresses = Advance(pointer, scalar, Splat(indices, type.lanes));
-  return state_->Wrap(state_->Create<LLVM::masked_gather>(
+  return state_->Wrap(state_->Create<llvm_ir::masked_gather>(
       state_->TypeOf(type), Unwrap(addresses), Unwrap(Splat(mask, type.lanes)),
       mlir::ValueRange(Unwrap(Zero(type))), AlignmentOr(0, scalar)));
 }
@@ -276,27 +276,27 @@ Value KernelBuilder::StackMemory(int64_t bytes) {
   state.builder.setInsertionPointAfterValue(size);
   const unsigned space = target().kind == Target::Kind::kAmd ? kAmdStackAddressSpace : 0;
   return ToGenericPointer(
-      state, state.Create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(&state.context, space),
-                                          state.TypeOf(Scalar::kI8), size, vector_bytes()));
+      state, state.Create<llvm_ir::AllocaOp>(llvm_ir::LLVMPointerType::get(&state.context, space),
+                                             state.TypeOf(Scalar::kI8), size, vector_bytes()));
 }
 
 Value KernelBuilder::Atomic(AtomicOp op, Value pointer, Value index, Value value) {
-  using Op = LLVM::AtomicBinOp;
+  using Op = llvm_ir::AtomicBinOp;
   constexpr std::array kOps = {Op::xchg, Op::add, Op::_and, Op::_or, Op::_xor,
                                Op::min,  Op::max, Op::umin, Op::umax};
   const bool adds_floats = op == AtomicOp::kAdd && IsFloat(value.scalar());
-  return state_->Wrap(state_->Create<LLVM::AtomicRMWOp>(
+  return state_->Wrap(state_->Create<llvm_ir::AtomicRMWOp>(
       adds_floats ? Op::fadd : kOps[static_cast<size_t>(op)],
       Unwrap(Advance(pointer, value.scalar(), index)), Unwrap(value),
-      LLVM::AtomicOrdering::monotonic, /*syncscope=*/"", AlignmentOr(0, value.scalar())));
+      llvm_ir::AtomicOrdering::monotonic, /*syncscope=*/"", AlignmentOr(0, value.scalar())));
 }
 
 Value KernelBuilder::CompareAndSwap(Value pointer, Value index, Value expected, Value desired) {
-  const mlir::Value pair = state_->Create<LLVM::AtomicCmpXchgOp>(
+  const mlir::Value pair = state_->Create<llvm_ir::AtomicCmpXchgOp>(
       Unwrap(Advance(pointer, desired.scalar(), index)), Unwrap(expected), Unwrap(desired),
-      LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic, /*syncscope=*/"",
+      llvm_ir::AtomicOrdering::monotonic, llvm_ir::AtomicOrdering::monotonic, /*syncscope=*/"",
       AlignmentOr(0, desired.scalar()));
-  return state_->Wrap(state_->Create<LLVM::ExtractValueOp>(pair, 0));
+  return state_->Wrap(state_->Create<llvm_ir::ExtractValueOp>(pair, 0));
 }
 
 void KernelBuilder::Barrier() {
@@ -408,7 +408,7 @@ Value KernelBuilder::Apply(Primitive primitive, ValueSpan operands) {
     case Primitive::kCopySign:
       return state.Fold<math::CopySignOp>(x[0], x[1]);
     case Primitive::kFma:
-      return state.Fold<LLVM::FMulAddOp>(x[0], x[1], x[2]);
+      return state.Fold<llvm_ir::FMulAddOp>(x[0], x[1], x[2]);
     case Primitive::kCountLeadingZeros:
       return state.Fold<math::CountLeadingZerosOp>(x[0]);
     case Primitive::kPopulationCount:
@@ -418,8 +418,8 @@ Value KernelBuilder::Apply(Primitive primitive, ValueSpan operands) {
 }
 
 Value KernelBuilder::Call(std::string_view function, ValueType result, ValueSpan arguments) {
-  const LLVM::LLVMFuncOp callee = Declare(*state_, function, result, arguments);
-  return state_->Wrap(state_->Create<LLVM::CallOp>(callee, Unwrap(arguments)).getResult());
+  const llvm_ir::LLVMFuncOp callee = Declare(*state_, function, result, arguments);
+  return state_->Wrap(state_->Create<llvm_ir::CallOp>(callee, Unwrap(arguments)).getResult());
 }
 
 }  // namespace ferry

@@ -24,7 +24,7 @@ namespace ferry {
 namespace {
 
 namespace gpu = mlir::gpu;
-namespace LLVM = mlir::LLVM;
+namespace llvm_ir = mlir::LLVM;
 
 mlir::OwningOpRef<mlir::ModuleOp> Merge(KernelBuilder::State& state,
                                         absl::Span<const int64_t> kernels) {
@@ -43,15 +43,15 @@ mlir::OwningOpRef<mlir::ModuleOp> Merge(KernelBuilder::State& state,
 mlir::Value CallHook(mlir::OpBuilder& builder, mlir::Operation* at, std::string_view name,
                      mlir::Type result, mlir::ValueRange arguments = {}) {
   auto module = at->getParentOfType<mlir::ModuleOp>();
-  auto hook = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  auto hook = module.lookupSymbol<llvm_ir::LLVMFuncOp>(name);
   if (!hook) {
     const mlir::OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(module.getBody());
     const llvm::SmallVector<mlir::Type> types(arguments.getTypes());
-    hook = LLVM::LLVMFuncOp::create(builder, at->getLoc(), name,
-                                    LLVM::LLVMFunctionType::get(result, types));
+    hook = llvm_ir::LLVMFuncOp::create(builder, at->getLoc(), name,
+                                       llvm_ir::LLVMFunctionType::get(result, types));
   }
-  return LLVM::CallOp::create(builder, at->getLoc(), hook, arguments).getResult();
+  return llvm_ir::CallOp::create(builder, at->getLoc(), hook, arguments).getResult();
 }
 
 // Upstream lowers the gpu dialect for NVIDIA and AMD, but not for the two CPU back ends.
@@ -68,10 +68,10 @@ class GpuOpToHook final : public mlir::ConversionPattern {
       const mlir::Value moved = CallHook(rewriter, op, is_xor ? kShuffleXorHook : kShuffleFromHook,
                                          rewriter.getI32Type(), operands.take_front(2));
       const mlir::Value valid =
-          LLVM::ConstantOp::create(rewriter, op->getLoc(), rewriter.getBoolAttr(true));
+          llvm_ir::ConstantOp::create(rewriter, op->getLoc(), rewriter.getBoolAttr(true));
       rewriter.replaceOp(op, {moved, valid});
     } else if (mlir::isa<gpu::BarrierOp>(op)) {
-      CallHook(rewriter, op, kBarrierHook, LLVM::LLVMVoidType::get(op->getContext()));
+      CallHook(rewriter, op, kBarrierHook, llvm_ir::LLVMVoidType::get(op->getContext()));
       rewriter.eraseOp(op);
     } else {
       const std::string_view hook = mlir::isa<gpu::BlockIdOp>(op) ? kBlockIdHook : kThreadIdHook;
@@ -96,7 +96,7 @@ mlir::LogicalResult ConvertToLlvmDialect(mlir::ModuleOp module) {
     patterns.add<GpuOpToHook>(converter, name, context);
   }
   mlir::ConversionTarget target(*context);
-  target.addLegalDialect<LLVM::LLVMDialect>();
+  target.addLegalDialect<llvm_ir::LLVMDialect>();
   target.addLegalOp<mlir::ModuleOp>();
   mlir::ConversionConfig config;
   config.allowPatternRollback = false;  // Both save time; the builder has folded already.

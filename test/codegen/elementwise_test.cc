@@ -19,7 +19,6 @@ constexpr std::array kFloats = {kF8E4M3FN, kF8E5M2, kF16, kBF16, kF32, kF64};
 constexpr int64_t kEdgeCount = 48;
 constexpr int64_t kCount = 4096;
 
-// NOLINTNEXTLINE(modernize-use-std-numbers)
 constexpr double kEdges[] = {0,      0.5,    0.49999997, 1,      1 + 0x1p-8 + 0x1p-40,
                              1.5,    2,      2.5,        3,      88.7,
                              100,    127,    128,        464,    709.7,
