@@ -1,6 +1,8 @@
 #include "ferry/passes/placement/outline_region.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
@@ -116,8 +118,7 @@ class Outliner {
   // Leaves the members with only those users that are outside the region.
   void Disconnect() {
     for (Instruction* member : region_) member->SetOperands({});
-    for (auto it = repeated_.rbegin(); it != repeated_.rend(); ++it) {
-      Instruction* original = *it;
+    for (Instruction* original : std::views::reverse(repeated_)) {
       if (original->users().empty() && !original->is_root()) original->parent()->Remove(original);
     }
   }

@@ -12,6 +12,8 @@
 namespace ferry {
 namespace {
 
+constexpr int64_t kMaxWarnings = 100;
+
 using InstructionSet = absl::flat_hash_set<const Instruction*>;
 
 bool DoesWork(const Instruction* instruction) {
@@ -58,9 +60,14 @@ void WarnOfRegions(InstructionSpan marked) {
       if (user->Is(Opcode::kGetTupleElement)) remaining.insert(user);
     }
   }
+  int64_t warnings = 0;
   for (Instruction* start : marked) {
     const Instructions region = TakeRegion(start, remaining);
     if (region.empty()) continue;
+    if (++warnings > kMaxWarnings) {
+      return WarnAt(*start, Cat("more than ", kMaxWarnings,
+                                " regions run as host compute; the rest are not listed"));
+    }
     const Instruction* heaviest = std::ranges::max(region, {}, [](const Instruction* it) {
       return std::pair(HostBytes(LargestHostOperand(it)), -it->id());
     });

@@ -21,6 +21,9 @@ ARRAY_STEPS: dict[Callable[[Scope], Value], int] = {
     ops.dynamic_slice: 3,
     ops.dynamic_update: 4,
     ops.concatenate: 1,
+    ops.pad: 1,
+    ops.sort: 1,
+    ops.wait_for_token: 1,
     ops.rearrange: 3,
     ops.dot: 1,
     ops.reduce: 2,
@@ -53,7 +56,7 @@ def _add(scope: Scope, kind: Kind, operands: list[Value], inner: Sequence[Scope]
 
 def _fill(scope: Scope, steps: int) -> None:
     for _ in range(steps):
-        if scope.depth < MAX_DEPTH and scope.chance(0.35 / (1 + scope.depth)):
+        if scope.depth < MAX_DEPTH and scope.chance(0.4 / (1 + scope.depth)):
             scope.rng.choices(list(CONTROL_STEPS), list(CONTROL_STEPS.values()))[0](scope)
         else:
             step = scope.rng.choices(list(ARRAY_STEPS), list(ARRAY_STEPS.values()))[0]
@@ -65,6 +68,8 @@ def _next_state(body: Scope, slot: Value) -> Value:
     value = slot if body.chance(0.2) else body.like(slot.type)
     if body.chance(0.4):
         value = body.combine(slot, value)
+    if body.chance(0.4):
+        value = body.combine(value, body.fit(body.recent(body.values), slot.type))
     if value.on_host != slot.on_host and body.chance(0.7):
         return body.annotate(value, slot.on_host)
     return value
@@ -167,15 +172,23 @@ def scans(scope: Scope) -> None:
 
 
 def update_host_state(scope: Scope, gradient: Value | None = None) -> None:
-    """Fetches parameters of the entry, updates them elementwise and returns them to the host."""
+    """An optimizer's step on parameters in host memory, which runs on the device or on the CPU."""
     if scope.depth > 0:
         return
-    change = scope.operand(gradient or scope.array())
-    for _ in range(scope.rng.randint(1, 2)):
-        moment = scope.annotate(scope.parameter(change.type, on_host=True), on_host=False)
-        change = scope.combine(moment, change)
-        scope.block.results.append(scope.annotate(change, on_host=True))
-    scope.values.append(scope.combine(scope.like(change.type), change))
+    gradients = [scope.operand(it) for it in ([gradient] if gradient else []) + _some(scope)[:2]]
+    moments = [scope.parameter(it.type, on_host=True) for it in gradients]
+    weights = [scope.like(it.type) for it in gradients]
+    on_cpu = scope.chance(0.4)
+    arguments = [*gradients, *moments, *weights]
+    step = _inner(scope, arguments, on_cpu)
+    for i in range(len(gradients)):
+        change, moment, weight = step.block.parameters[i :: len(gradients)]
+        moment = step.combine(step.annotate(moment, on_host=False), change)
+        step.block.results += [moment, step.combine(weight, moment)]
+    results = _add(scope, Kind.CALL, arguments, [step]).results
+    for result in results:
+        result.on_host &= not on_cpu
+    scope.block.results += [scope.annotate(moment, on_host=True) for moment in results[::2]]
 
 
 CONTROL_STEPS: dict[Callable[[Scope], None], int] = {
@@ -184,7 +197,7 @@ CONTROL_STEPS: dict[Callable[[Scope], None], int] = {
     conditional: 2,
     loop: 4,
     scans: 4,
-    update_host_state: 1,
+    update_host_state: 2,
 }
 
 
@@ -206,7 +219,7 @@ def generate(seed: int) -> Program:
     entry = Block()
     scope = Scope(rng, _habits(rng), entry, depth=0, on_cpu=False)
     scope.array()
-    _fill(scope, rng.randint(2, 8))
+    _fill(scope, rng.randint(2, 12))
 
     used = {operand for op in entry.ops for operand in op.operands}
     entry.results += [value for value in scope.values if value not in used and scope.chance(0.8)]

@@ -191,7 +191,10 @@ class _Printer:
         if key not in self.reducers:
             body = _Body()
             body.take_parameters([Value(Type(element)), Value(Type(element))])
-            body.emit(Type(element), f"{opcode}(v0, v1)")
+            if opcode == "compare":
+                body.emit("pred[]", "compare(v0, v1), direction=LT")
+            else:
+                body.emit(Type(element), f"{opcode}(v0, v1)")
             self.reducers[key] = self.finish(body)
         return self.reducers[key]
 

@@ -43,7 +43,7 @@ def command(ferry_run: str, platform: str, seed: int) -> list[str]:
         flags.append(f"--shuffle={seed}")
     if rng.random() < 0.5:
         flags.append("--unroll-limit=0")
-    if rng.random() < 0.5:
+    if rng.random() < 0.7:
         flags.append(f"--chunk-size={rng.choice((16, 64, 256))}B")
     if rng.random() < 0.15:
         flags.append("--no-overlap")

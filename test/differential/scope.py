@@ -232,6 +232,24 @@ def concatenate(scope: Scope) -> Value:
     return scope.op(x.type.with_dims(dims), text, *map(scope.operand, parts))
 
 
+def pad(scope: Scope) -> Value:
+    x = scope.operand(scope.array())
+    low = scope.rng.randint(0, 2)
+    padding = "x".join([f"{low}_{-low}", *["0_0"] * (len(x.type.dims) - 1)])
+    return scope.op(x.type, f"pad($), padding={padding}", x, scope.splat(x.type.with_dims(()), 5))
+
+
+def sort(scope: Scope) -> Value:
+    x = scope.convert(scope.operand(scope.array()), "s32")
+    axis = scope.rng.randrange(len(x.type.dims))
+    return scope.op(x.type, f"sort($), dimensions={{{axis}}}, to_apply=compare", x)
+
+
+def wait_for_token(scope: Scope) -> Value:
+    x = scope.array()
+    return scope.op(x.type, "add-dependency($)", x, scope.op(Type("token"), "after-all()"))
+
+
 def rearrange(scope: Scope) -> Value:
     x = scope.array()
     dims = x.type.dims
@@ -240,7 +258,10 @@ def rearrange(scope: Scope) -> Value:
         case 0:
             return scope.reshape(x, [dims[i] for i in order])
         case 1:
-            return scope.op(x.type, "copy($)", x, layout=f"{{{commas(order)}}}")
+            relaid = scope.op(x.type, "copy($)", x, layout=f"{{{commas(order)}}}")
+            if scope.chance(0.5):
+                return relaid
+            return scope.op(x.type.with_dims([dims[i] for i in order[::-1]]), "bitcast($)", relaid)
         case 2:
             return scope.op(x.type, f"reverse($), dimensions={{{order[0]}}}", scope.operand(x))
     text = f"transpose($), dimensions={{{commas(order)}}}"

@@ -27,7 +27,7 @@ def _make_constant(block: Block, value: Value, position: int) -> None:
 
 
 def _is_constant(op: Op) -> bool:
-    return op.text.startswith("constant") or op.text == "broadcast($), dimensions={}"
+    return op.text.startswith(("constant", "after-all")) or op.text == "broadcast($), dimensions={}"
 
 
 def _inline(block: Block, op: Op, inner: Block) -> None:
@@ -82,7 +82,9 @@ def _edits(program: Program) -> Iterator[Edit]:
             yield partial(program.host_results.__setitem__, i, False)
         for op in entry.ops:
             if result in op.results:
-                yield from (partial(_return_instead, program, i, value) for value in op.operands)
+                for value in op.operands:
+                    if value.type.element != "token":
+                        yield partial(_return_instead, program, i, value)
     for parameter in entry.parameters:
         if parameter.on_host:
             yield partial(setattr, parameter, "on_host", False)
