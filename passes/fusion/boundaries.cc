@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/fusion/kernel_analysis.h"
 
 namespace ferry {
@@ -14,6 +15,10 @@ bool IsIntegerScalar(const Instruction* value) {
   const Shape& shape = value->shape();
   return shape.is_array() && shape.rank() == 0 &&
          (IsInteger(shape.type()) || shape.type() == ElementType::kPred);
+}
+
+bool HasDynamicStarts(const Instruction& instruction) {
+  return instruction.Is(Opcode::kDynamicSlice) || instruction.Is(Opcode::kDynamicUpdateSlice);
 }
 
 bool HasControlDependencies(const Instruction* instruction) {
@@ -72,10 +77,9 @@ bool FusionBoundaries::IsFusible(const Instruction& instruction) const {
 }
 
 bool FusionBoundaries::IsScanSlice(const Instruction& instruction) const {
-  const bool writes = instruction.Is(Opcode::kDynamicUpdateSlice);
-  if (!writes && !instruction.Is(Opcode::kDynamicSlice)) return false;
+  if (!HasDynamicStarts(instruction)) return false;
   const Dims& whole = instruction.operand(0)->shape().dims();
-  const Dims& part = (writes ? *instruction.operand(1) : instruction).shape().dims();
+  const Dims& part = BoxSizes(instruction);
   return loop_state_.contains(instruction.operand(0)) && !whole.empty() &&
          std::equal(whole.begin() + 1, whole.end(), part.begin() + 1);
 }
@@ -85,13 +89,8 @@ void FusionBoundaries::MarkLaunchScalarsOf(const Instruction& instruction) {
     MarkLoopControl(instruction);
   } else if (instruction.Is(Opcode::kConditional)) {
     MarkLaunchScalar(instruction.operand(0));
-  } else if ((instruction.Is(Opcode::kDynamicSlice) ||
-              instruction.Is(Opcode::kDynamicUpdateSlice)) &&
-             !IsFusible(instruction)) {
-    const int64_t first_start = instruction.Is(Opcode::kDynamicSlice) ? 1 : 2;
-    for (int64_t i = first_start; i < instruction.operand_count(); ++i) {
-      MarkLaunchScalar(instruction.operand(i));
-    }
+  } else if (HasDynamicStarts(instruction) && !IsFusible(instruction)) {
+    for (const Instruction* start : StartOperands(instruction)) MarkLaunchScalar(start);
   }
 }
 

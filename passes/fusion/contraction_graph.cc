@@ -5,7 +5,7 @@
 namespace ferry {
 namespace {
 
-constexpr int64_t kMaxEdgesSearched = 2048;
+constexpr int64_t kMaxEdgesSearched = 1024;
 
 }  // namespace
 
@@ -48,11 +48,11 @@ std::optional<std::vector<ContractionGraph::Node>> ContractionGraph::Between(
   return reached;
 }
 
-bool ContractionGraph::Merge(Node from, Node into) {
+bool ContractionGraph::Merge(Node from, Node into, absl::FunctionRef<bool()> consents) {
   const Node early = rank(from) < rank(into) ? from : into;
   const Node late = early == from ? into : from;
   const std::optional<std::vector<Node>> after = Between(early, late, &Entry::successors);
-  if (!after) return false;
+  if (!after || !consents()) return false;
   const std::optional<std::vector<Node>> before = Between(late, early, &Entry::predecessors);
   if (!before) return false;
 

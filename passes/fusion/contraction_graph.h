@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 namespace ferry {
 
 // An acyclic graph whose nodes can be merged as long as it stays acyclic. It keeps a topological
@@ -20,8 +22,8 @@ class ContractionGraph {
   Node Find(Node node);
 
   // Makes `from` part of `into`. Refuses if a path through a third node joins them, or if too much
-  // lies between them to tell in bounded time.
-  bool Merge(Node from, Node into);
+  // lies between them to tell in bounded time. `consents` may refuse too; it is asked late.
+  bool Merge(Node from, Node into, absl::FunctionRef<bool()> consents);
 
   int64_t rank(Node node) const { return nodes_[node].rank; }  // In the topological order.
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ferry/passes/analysis/slices.h"
+
 namespace ferry {
 namespace {
 
@@ -83,14 +85,10 @@ bool IsContiguousView(const Instruction& instruction) {
   if (instruction.Is(Opcode::kReshape)) return true;
   if (!instruction.Is(Opcode::kSlice)) return false;
   const Shape& slice = instruction.shape();
-  bool spans = false;  // Whether a more major dimension takes several elements.
   for (int64_t i = 0; i < slice.rank(); ++i) {
-    if (spans && slice.dim(i) != instruction.operand(0)->shape().dim(i)) return false;
-    if (slice.dim(i) <= 1) continue;
-    if (instruction.attrs<SliceAttrs>().strides[i] != 1) return false;
-    spans = true;
+    if (slice.dim(i) > 1 && instruction.attrs<SliceAttrs>().strides[i] != 1) return false;
   }
-  return true;
+  return IsContiguousBox(instruction.operand(0)->shape().dims(), slice.dims());
 }
 
 RowGeometry RowGeometry::Of(DimSpan dims, DimSpan along) {

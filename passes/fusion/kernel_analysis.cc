@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/ir/computation.h"
+#include "ferry/passes/analysis/slices.h"
 
 namespace ferry {
 namespace {
@@ -56,14 +57,13 @@ bool FillsRows(const Instruction& member, const RowGeometry& rows) {
 // Whether `member` slices out the very elements that `update` replaces.
 bool SlicesUpdatedWindow(const Instruction& member, const Instruction* update) {
   return update != nullptr && member.Is(Opcode::kDynamicSlice) &&
-         member.operand(0) == update->operand(0) &&
-         member.shape().dims() == update->operand(1)->shape().dims() &&
-         std::equal(member.operands().begin() + 1, member.operands().end(),
-                    update->operands().begin() + 2, update->operands().end());
+         member.operand(0) == update->operand(0) && BoxSizes(member) == BoxSizes(*update) &&
+         StartOperands(member) == StartOperands(*update);
 }
 
-uint8_t OperandAccess(const KernelAnalysis& kernel, const Instruction& member, int64_t operand) {
-  const uint8_t access = kernel.UseOf(member).access;
+// Where an operand is needed, given that `member` is needed at `access`.
+uint8_t OperandAccess(const KernelAnalysis& kernel, const Instruction& member, uint8_t access,
+                      int64_t operand) {
   if (&member == kernel.update) return operand == 0 ? 0 : operand == 1 ? kAtElement : kElsewhere;
   if (PreservesPositions(member, operand)) return access;
   if (ParallelReduction(member) && operand < member.operand_count() / 2) return kAtElement;
@@ -72,6 +72,14 @@ uint8_t OperandAccess(const KernelAnalysis& kernel, const Instruction& member, i
     if (operand == 0 && SlicesUpdatedWindow(member, kernel.update)) return 0;
   }
   return kElsewhere;
+}
+
+// Other threads may already have overwritten whatever else the kernel would read of its target.
+bool UpdatesSafely(const KernelBody& body, const KernelAnalysis& kernel) {
+  const Instruction& target = *kernel.update->operand(0);
+  if (std::ranges::count(body.inputs, &target) == 0) return false;
+  const uint8_t harmless = ElementCount(target) == kernel.element_count ? kAtElement : 0;
+  return ElementCount(target) == 1 || (kernel.UseOf(target).access & ~harmless) == 0;
 }
 
 void NumberStages(const KernelBody& body, KernelAnalysis& kernel) {
@@ -87,7 +95,8 @@ void NumberStages(const KernelBody& body, KernelAnalysis& kernel) {
     }
     KernelAnalysis::Use& use = kernel.uses[member];
     use.stage = stage;
-    if (kernel.reduces() && stage > 0 && (use.access & kAtElement) != 0) kernel.revisits_rows = true;
+    if (kernel.reduces() && stage > 0 && (use.access & kAtElement) != 0)
+      kernel.revisits_rows = true;
   }
 }
 
@@ -137,28 +146,21 @@ KernelAnalysis::Use KernelAnalysis::UseOf(const Instruction& value) const {
 
 std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body) {
   KernelAnalysis kernel;
+  kernel.uses.reserve(body.members.size() + body.inputs.size());
   if (!FindHeroes(body, kernel) || !PlaceOutputs(body, kernel)) return std::nullopt;
   for (auto member = body.members.rbegin(); member != body.members.rend(); ++member) {
     if ((*member)->Is(Opcode::kDynamicUpdateSlice) && *member != kernel.update) return std::nullopt;
+    const uint8_t access = kernel.UseOf(**member).access;
     for (int64_t i = 0; i < (*member)->operand_count(); ++i) {
-      const uint8_t access = OperandAccess(kernel, **member, i);
-      kernel.uses[(*member)->operand(i)].access |= access;
+      kernel.uses[(*member)->operand(i)].access |= OperandAccess(kernel, **member, access, i);
     }
   }
   const uint8_t home = kernel.reduces() ? kAtRow : kAtElement;
   for (const Instruction* hero : kernel.heroes) {
     if (kernel.UseOf(*hero).access != home) return std::nullopt;
   }
-  if (kernel.update != nullptr) {
-    // Other threads may already have overwritten whatever else the kernel would read of its target.
-    const Instruction* target = kernel.update->operand(0);
-    const bool is_whole_update = target == kernel.update->operand(1) && body.members.size() == 1;
-    if (std::ranges::count(body.inputs, target) == 0 ||
-        (kernel.UseOf(*target).access != 0 && !is_whole_update && ElementCount(*target) > 1)) {
-      return std::nullopt;
-    }
-  }
-  NumberStages(body, kernel);
+  if (kernel.update != nullptr && !UpdatesSafely(body, kernel)) return std::nullopt;
+  if (!kernel.heroes.empty()) NumberStages(body, kernel);
   if (kernel.revisits_rows && kernel.kind != FusionKind::kRowReduction) return std::nullopt;
   return kernel;
 }

@@ -131,15 +131,12 @@ class Merger {
   }
 
   bool TryMerge(Node from, Node into) {
-    if (std::max(kernels_[from].members.size(), kernels_[into].members.size()) >=
-        kMaxKernelInstructions) {
-      return false;
-    }
-    KernelBody merged = Union(from, into);
-    if (!IsWorthwhile(kernels_[from], kernels_[into], merged) || !CanEmit(merged) ||
-        !graph_.Merge(from, into)) {
-      return false;
-    }
+    KernelBody merged;
+    const auto consents = [&] {
+      merged = Union(from, into);
+      return IsWorthwhile(kernels_[from], kernels_[into], merged) && CanEmit(merged);
+    };
+    if (!graph_.Merge(from, into, consents)) return false;
     kernels_[from] = {};
     kernels_[into] = std::move(merged);
     return true;
