@@ -19,7 +19,8 @@ constexpr int64_t kWorkspaceAlignment = 256;
 
 // Scratch memory holds the pointer tables, slack for alignment, and the workspace.
 int64_t TableBytes(const GemmDescriptor& gemm) {
-  return gemm.outer == 1 ? 0 : 3 * gemm.outer * gemm.batch * int64_t{sizeof(void*)};
+  return CublasLtPlan::MayUseTables(gemm) ? 3 * gemm.outer * gemm.batch * int64_t{sizeof(void*)}
+                                          : 0;
 }
 
 // Algorithms use it for partial sums, so a product gets about as much as it has data.
@@ -73,7 +74,9 @@ absl::StatusOr<OwnedHandle> DescribeLimits(const CublasLtContext& context,
 
 }  // namespace
 
+// The last piece of a batch that is split may be small enough for tables.
 int64_t CudaGemmScratchBytes(const GemmDescriptor& gemm) {
+  if (gemm.batch > CublasLtPlan::kMaxBatch) return kMaxScratchBytes;
   return TableBytes(gemm) + kWorkspaceAlignment + WorkspaceBytes(gemm);
 }
 
@@ -159,7 +162,7 @@ absl::Status CublasLtPlan::Enqueue(Stream& stream, const GemmBuffers& buffers) c
   const GemmDescriptor& gemm = problem_->gemm;
   if (problem_->batching == Batching::kCallPerGroup) {
     for (int64_t group = 0; group < gemm.outer; ++group) {
-      FERRY_RETURN_IF_ERROR(Call(stream, GroupOf(gemm, buffers, group)));
+      FERRY_RETURN_IF_ERROR(Call(stream, BuffersFrom(gemm, buffers, group, 0)));
     }
     return absl::OkStatus();
   }

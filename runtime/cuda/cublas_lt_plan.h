@@ -27,6 +27,11 @@ class CublasLtPlan {
   // How the groups of a batch with two levels are run.
   enum class Batching : uint8_t { kCallPerGroup, kPointerTables };
 
+  static constexpr int64_t kMaxBatch = 65535;  // Of one call: the limit of a grid's third side.
+  static bool MayUseTables(const GemmDescriptor& gemm) {
+    return gemm.outer > 1 && gemm.outer * gemm.batch <= kMaxBatch;
+  }
+
   // At most `count`, the most promising first, for matrices aligned to `alignment` bytes.
   static absl::StatusOr<std::vector<CublasLtPlan>> Suggest(const CublasLtContext& context,
                                                            const GemmDescriptor& gemm,

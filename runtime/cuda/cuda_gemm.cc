@@ -117,6 +117,12 @@ absl::StatusOr<CublasLtPlan> Fastest(Device& device, const GemmDescriptor& gemm,
   return plans[best];
 }
 
+// The products of each group from `first` on, as many as one call takes.
+GemmDescriptor PieceOf(GemmDescriptor gemm, int64_t first) {
+  gemm.batch = std::min(gemm.batch - first, CublasLtPlan::kMaxBatch);
+  return gemm;
+}
+
 class CudaGemm final : public GemmLibrary {
  public:
   static absl::StatusOr<std::unique_ptr<CudaGemm>> Create(Device& device) {
@@ -126,7 +132,10 @@ class CudaGemm final : public GemmLibrary {
   explicit CudaGemm(const CublasLtContext& context) : context_(context) {}
 
   absl::Status Prepare(const GemmDescriptor& gemm, uint64_t address_bits) override {
-    return PlanFor(gemm, address_bits).status();
+    for (int64_t first = 0; first < gemm.batch; first += CublasLtPlan::kMaxBatch) {
+      FERRY_RETURN_IF_ERROR(PlanFor(PieceOf(gemm, first), address_bits).status());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Multiply(Stream& stream, const GemmDescriptor& gemm,
@@ -135,15 +144,18 @@ class CudaGemm final : public GemmLibrary {
     for (const void* address : {buffers.a.data, buffers.b.data, buffers.c.data}) {
       address_bits |= reinterpret_cast<uintptr_t>(address);
     }
-    FERRY_ASSIGN_OR_RETURN(const CublasLtPlan* plan, PlanFor(gemm, address_bits));
-    return plan->Enqueue(stream, buffers);
+    for (int64_t first = 0; first < gemm.batch; first += CublasLtPlan::kMaxBatch) {
+      FERRY_ASSIGN_OR_RETURN(const CublasLtPlan* plan, PlanFor(PieceOf(gemm, first), address_bits));
+      FERRY_RETURN_IF_ERROR(plan->Enqueue(stream, BuffersFrom(gemm, buffers, 0, first)));
+    }
+    return absl::OkStatus();
   }
 
  private:
   absl::StatusOr<const CublasLtPlan*> PlanFor(const GemmDescriptor& gemm, uint64_t address_bits) {
     FERRY_RETURN_IF_ERROR(context_.device.MakeCurrent());
     const std::pair key(gemm, AlignmentOf(gemm, address_bits));
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const auto found = plans_.find(key); found != plans_.end()) return &found->second;
     FERRY_ASSIGN_OR_RETURN(CublasLtPlan plan, Choose(gemm, key.second));
     return &plans_.emplace(key, std::move(plan)).first->second;
@@ -156,7 +168,7 @@ class CudaGemm final : public GemmLibrary {
     FERRY_ASSIGN_OR_RETURN(
         std::vector<CublasLtPlan> plans,
         CublasLtPlan::Suggest(context_, gemm, Batching::kCallPerGroup, alignment, count));
-    if (gemm.outer > 1) {
+    if (CublasLtPlan::MayUseTables(gemm)) {
       // Releases before CUDA 12.9 refuse pointer tables, and later ones some types.
       const auto single_calls =
           CublasLtPlan::Suggest(context_, gemm, Batching::kPointerTables, alignment, count);

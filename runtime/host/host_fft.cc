@@ -119,7 +119,7 @@ class HostFft final : public FftLibrary {
 
  private:
   const LinePlan& PlanFor(int64_t length) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return plans_.try_emplace(length, length).first->second;
   }
 

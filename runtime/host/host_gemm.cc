@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -59,7 +60,7 @@ float WidenBf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 1
 // Scaling moves the exponent to its new bias, for subnormal numbers too.
 float WidenF16(uint16_t bits) {
   const uint32_t magnitude = uint32_t{bits & 0x7fffU} << 13;
-  const uint32_t finite = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
+  const auto finite = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
   const uint32_t wide = (bits & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000 : finite;
   return std::bit_cast<float>(wide | (uint32_t{bits & 0x8000U} << 16));
 }
@@ -139,8 +140,7 @@ TileSize ChooseTileSize(const GemmDescriptor& gemm) {
 
 void MultiplyOnPool(OpenBlas::Gemm* function, const GemmDescriptor& gemm,
                     const GemmBuffers& buffers) {
-  const int width = ByteWidth(gemm.input_type);
-  const bool widened = width == 2;
+  const bool widened = ByteWidth(gemm.input_type) == 2;
   TileSize size = ChooseTileSize(gemm);
   if (widened) size = {std::min(size.rows, kWideningBlock), std::min(size.columns, kWideningBlock)};
   const int64_t down = CeilDiv(gemm.m, size.rows);
@@ -148,18 +148,14 @@ void MultiplyOnPool(OpenBlas::Gemm* function, const GemmDescriptor& gemm,
   const int64_t tasks = tiles * gemm.batch * gemm.outer;
   const auto run = [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
-      const auto start = [&](DeviceMemory memory, const GemmMatrix& matrix, int element_bytes) {
-        const int64_t product = task / tiles;
-        return static_cast<std::byte*>(memory.data) + (product / gemm.batch * matrix.outer_stride +
-                                                       product % gemm.batch * matrix.batch_stride) *
-                                                          element_bytes;
-      };
+      const int64_t product = task / tiles;
+      const GemmBuffers at = BuffersFrom(gemm, buffers, product / gemm.batch, product % gemm.batch);
       const Tile whole = {gemm.m,
                           gemm.n,
                           gemm.k,
-                          start(buffers.a, gemm.a, width),
-                          start(buffers.b, gemm.b, width),
-                          start(buffers.c, gemm.c, ByteWidth(gemm.output_type))};
+                          static_cast<const std::byte*>(at.a.data),
+                          static_cast<const std::byte*>(at.b.data),
+                          static_cast<std::byte*>(at.c.data)};
       const Tile tile = PartOf(gemm, whole, task % down * size.rows, size.rows,
                                task % tiles / down * size.columns, size.columns);
       if (widened) {

@@ -1,11 +1,34 @@
 #include "ferry/runtime/host/openblas.h"
 
+#include <cstdlib>
+#include <string_view>
+
 #include "ferry/support/shared_library.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
+
+// On a processor newer than itself, OpenBLAS falls back to kernels for SSE3, at a fraction of the
+// speed. The environment is its only means of choosing others.
+void ChooseKernelsForUnknownProcessor(const SharedLibrary& library) {
+  constexpr const char* kVariable = "OPENBLAS_CORETYPE";
+  auto* core_name = library.Find<const char*()>("openblas_get_corename");
+  auto* forget = library.Find<void()>("gotoblas_dynamic_quit");
+  auto* choose = library.Find<void()>("gotoblas_dynamic_init");
+  if (core_name == nullptr || forget == nullptr || choose == nullptr ||
+      std::string_view(core_name()) != "Prescott" || !__builtin_cpu_supports("avx2")) {
+    return;
+  }
+  const char* kernels = __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  if (std::getenv(kVariable) != nullptr || setenv(kVariable, kernels, 0) != 0) return;
+  forget();
+  choose();
+  unsetenv(kVariable);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
 
 absl::StatusOr<OpenBlas> Load() {
   FERRY_ASSIGN_OR_RETURN(SharedLibrary library,
@@ -22,6 +45,7 @@ absl::StatusOr<OpenBlas> Load() {
   library.Require("openblas_set_num_threads", set_thread_count);
   FERRY_RETURN_IF_ERROR(library.status());
   set_thread_count(1);
+  ChooseKernelsForUnknownProcessor(library);
   return blas;
 }
 

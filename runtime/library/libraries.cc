@@ -30,9 +30,11 @@ PlatformLibraries LibrariesOf(const Device& device) {
 
 }  // namespace
 
-GemmBuffers GroupOf(const GemmDescriptor& gemm, const GemmBuffers& buffers, int64_t group) {
+GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, int64_t group,
+                        int64_t member) {
   const auto advance = [&](DeviceMemory memory, const GemmMatrix& matrix, ElementType type) {
-    const int64_t offset = group * matrix.outer_stride * ByteWidth(type);
+    const int64_t offset =
+        (group * matrix.outer_stride + member * matrix.batch_stride) * ByteWidth(type);
     return memory.Part(offset, memory.size - offset);
   };
   return {advance(buffers.a, gemm.a, gemm.input_type), advance(buffers.b, gemm.b, gemm.input_type),

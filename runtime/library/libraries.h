@@ -19,8 +19,9 @@ struct GemmBuffers {
   DeviceMemory scratch;  // Of GemmScratchBytes.
 };
 
-// The buffers from the start of one of the `gemm.outer` groups on.
-GemmBuffers GroupOf(const GemmDescriptor& gemm, const GemmBuffers& buffers, int64_t group);
+// The buffers from one product on: a member of the batch in one of the `gemm.outer` groups.
+GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, int64_t group,
+                        int64_t member);
 
 int64_t GemmScratchBytes(const GemmDescriptor& gemm, Platform platform);
 

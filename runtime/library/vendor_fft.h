@@ -45,13 +45,13 @@ class VendorFft final : public FftLibrary {
   }
 
   absl::Status Prepare(const FftDescriptor& fft) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return PlanFor(fft).status();
   }
 
   absl::Status Transform(Stream& stream, const FftDescriptor& fft, DeviceMemory input,
                          DeviceMemory output) override {
-    const std::lock_guard lock(mutex_);  // A plan holds its stream and work area.
+    const std::scoped_lock lock(mutex_);  // A plan holds its stream and work area.
     FERRY_ASSIGN_OR_RETURN(const Plan plan, PlanFor(fft));
     FERRY_RETURN_IF_ERROR(
         Checked(api_.set_stream(plan.handle, stream.native_handle()), "SetStream"));

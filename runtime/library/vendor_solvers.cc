@@ -34,7 +34,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Device& device, const Lib
 }
 
 absl::Status Session::On(Stream& stream, absl::FunctionRef<absl::Status(Handle)> enqueue) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   FERRY_RETURN_IF_ERROR(device_.MakeCurrent());
   FERRY_RETURN_IF_ERROR(
       Check(set_stream_(handle_.get(), stream.native_handle()), "setting a library's stream"));
@@ -67,7 +67,7 @@ absl::Status VendorSolvers::Solve(Stream& stream, const TriangularSolveDescripto
 }
 
 absl::Status VendorSolvers::PrepareCholesky() {
-  const std::lock_guard lock(lapack_mutex_);
+  const std::scoped_lock lock(lapack_mutex_);
   if (lapack_ == nullptr) {
     FERRY_ASSIGN_OR_RETURN(lapack_, Session::Open(device_, lapack_names_));
     const std::string_view prefix = lapack_names_.prefix;

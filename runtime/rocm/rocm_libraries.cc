@@ -30,7 +30,7 @@ class HipblasGemm final : public GemmLibrary {
                         const GemmBuffers& buffers) override {
     return session_->On(stream, [&](vendor::Handle handle) {
       for (int64_t group = 0; group < gemm.outer; ++group) {
-        FERRY_RETURN_IF_ERROR(MultiplyGroup(handle, gemm, GroupOf(gemm, buffers, group)));
+        FERRY_RETURN_IF_ERROR(MultiplyGroup(handle, gemm, BuffersFrom(gemm, buffers, group, 0)));
       }
       return absl::OkStatus();
     });
