@@ -106,12 +106,14 @@ KernelLaunch EmitKernel(KernelBuilder& b, const Instruction& instruction, int64_
 void CheckKernel(const std::vector<KernelImage>& images, const KernelLaunch& launch,
                  const Instruction& instruction, const Case& test) {
   std::vector<Literal> operands;
+  operands.reserve(instruction.operand_count());
   for (int i = 0; i < instruction.operand_count(); ++i) {
     operands.push_back(MakeOperand(test.operand_type, i));
   }
   const Literal want = OrDie(Interpret(instruction, operands))[0];
   Literal got(want.shape());
   std::vector<Literal*> buffers;
+  buffers.reserve(operands.size() + 1);
   for (Literal& operand : operands) buffers.push_back(&operand);
   buffers.push_back(&got);
   harness::Launch(images, launch, buffers);

@@ -75,6 +75,7 @@ class InPlaceTest : public testing::TestWithParam<const char*> {
         step.Is(Opcode::kSort) ? StableSort(step, operands) : OrDie(Interpret(step, operands));
     Literal scratch(Shape(ElementType::kU8, {plan.scratch_bytes}));
     std::vector<Literal*> buffers;
+    buffers.reserve(operands.size() + want.size() + 1);
     for (Literal& operand : operands) buffers.push_back(&operand);
     for (size_t i = 0; i < want.size(); ++i) buffers.push_back(&operands[i]);
     buffers.push_back(&scratch);

@@ -35,6 +35,7 @@ inline void Launch(const std::vector<KernelImage>& images, const KernelLaunch& l
   std::vector<void*> pointers;
   std::vector<void*> arguments;
   pointers.reserve(buffers.size());
+  arguments.reserve(buffers.size());
   for (Literal* buffer : buffers) {
     arguments.push_back(&pointers.emplace_back(buffer->mutable_bytes().data()));
   }
