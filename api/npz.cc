@@ -38,7 +38,7 @@ absl::StatusOr<Archive> Open(const Source& source, int flags) {
   zip_error_t error;
   zip_error_init(&error);
   Archive archive(zip_open_from_source(source.get(), flags, &error));
-  const absl::Status failure = ZipError("not an .npz archive", &error);
+  absl::Status failure = ZipError("not an .npz archive", &error);
   zip_error_fini(&error);
   if (archive == nullptr) return failure;
   zip_source_keep(source.get());

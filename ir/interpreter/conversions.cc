@@ -59,8 +59,8 @@ Literal Convert(const Literal& x, ElementType type) {
   const std::vector<double> values = RealValues(x, type);
   if (IsFloat(type)) return Narrow(values, shape);
   if (IsComplex(type)) return Narrow(std::vector<Complex>(values.begin(), values.end()), shape);
-  std::vector<uint64_t> integers;
-  for (const double value : values) integers.push_back(ToInteger(value, type));
+  std::vector<uint64_t> integers(values.size());
+  for (size_t i = 0; i < values.size(); ++i) integers[i] = ToInteger(values[i], type);
   return Narrow(integers, shape);
 }
 

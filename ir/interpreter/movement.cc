@@ -57,10 +57,10 @@ Literal Broadcast(const Instruction& op, LiteralSpan operands) {
 Literal Reverse(const Instruction& op, LiteralSpan operands) {
   const Dims& dims = op.shape().dims();
   const Dims strides = RowMajorStrides(dims);
-  std::vector<Positions> axes;
+  std::vector<Positions> axes(dims.size());
   for (int64_t i = 0; i < dims.size(); ++i) {
-    axes.push_back(Progression(dims[i], 0, strides[i]));
-    if (Contains(op.dimensions(), i)) std::ranges::reverse(axes.back());
+    axes[i] = Progression(dims[i], 0, strides[i]);
+    if (Contains(op.dimensions(), i)) std::ranges::reverse(axes[i]);
   }
   return Take(operands[0], Grid(axes), dims);
 }
@@ -82,9 +82,9 @@ Literal Slice(const Instruction& op, LiteralSpan operands) {
   const Dims& dims = op.shape().dims();
   const Dims& from = operands[0].shape().dims();
   const Dims strides = RowMajorStrides(from);
-  std::vector<Positions> axes;
+  std::vector<Positions> axes(dims.size());
   for (size_t i = 0; i < dims.size(); ++i) {
-    axes.push_back(DilatedAxis(dims[i], slice.starts[i], slice.strides[i], from[i], 1, strides[i]));
+    axes[i] = DilatedAxis(dims[i], slice.starts[i], slice.strides[i], from[i], 1, strides[i]);
   }
   return Take(operands[0], Grid(axes), dims);
 }
@@ -93,10 +93,10 @@ Literal Pad(const Instruction& op, LiteralSpan operands) {
   const auto& pad = op.attrs<PadAttrs>();
   const Dims& dims = op.shape().dims();
   const Dims strides = RowMajorStrides(dims);
-  std::vector<Positions> axes;
+  std::vector<Positions> axes(dims.size());
   for (int64_t i = 0; i < dims.size(); ++i) {
-    axes.push_back(DilatedAxis(operands[0].shape().dim(i), pad.low[i], pad.interior[i] + 1, dims[i],
-                               1, strides[i]));
+    axes[i] = DilatedAxis(operands[0].shape().dim(i), pad.low[i], pad.interior[i] + 1, dims[i], 1,
+                          strides[i]);
   }
   Literal result = Fill(operands[1], dims);
   Put(result, Grid(axes), operands[0]);

@@ -24,7 +24,7 @@ Literals CombineRowPairs(const Literals& matrices, int64_t rows, int64_t width,
   const auto every_other_row = [&](int64_t first, int64_t count) {
     return TakeEach(matrices, StridedGrid({count, width}, {2 * width, 1}, first * width));
   };
-  const Literals combined =
+  Literals combined =
       map(reducer, Concat(every_other_row(0, rows / 2), every_other_row(1, rows / 2)));
   if (rows % 2 == 0) return combined;
   Literals result = every_other_row(0, rows / 2 + 1);
