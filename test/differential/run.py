@@ -68,6 +68,14 @@ def run(arguments: Sequence[str], program: Program) -> Failure | None:
     return Failure(done.returncode, next((it for it in lines if "error: " in it), lines[-1]))
 
 
+def with_memory_limit(arguments: Sequence[str], program: Program, seed: int) -> list[str]:
+    """Adds a limit at or a little above the smallest that the compiler says it can meet."""
+    refusal = run([*arguments, "--device-memory-limit=1B"], program)
+    smallest = re.search(r"can meet is (\d+) bytes", refusal.message) if refusal else None
+    limit = int(int(smallest[1]) * Random(seed).choice((1, 1, 1.1, 1.3))) if smallest else 1
+    return [*arguments, f"--device-memory-limit={limit}B"]
+
+
 def save(path: Path, arguments: Sequence[str], program: Program, failure: Failure) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     flags = shlex.join(arguments[1:])
@@ -76,15 +84,22 @@ def save(path: Path, arguments: Sequence[str], program: Program, failure: Failur
 
 def check(options: argparse.Namespace, seed: int) -> str | None:
     """Returns a line about the failure, if there is one."""
-    arguments = command(options.ferry_run, options.platform, seed)
+
+    def attempt(program: Program) -> tuple[list[str], Failure | None]:
+        arguments = command(options.ferry_run, options.platform, seed)
+        if options.memory_limits:
+            arguments = with_memory_limit(arguments, program, seed)
+        return arguments, run(arguments, program)
+
     program = generate(seed)
-    failure = run(arguments, program)
+    arguments, failure = attempt(program)
     if failure is None:
         return None
     if options.shrink and failure.status is not None:
         kind = failure.kind()
-        program = shrink(program, lambda it: bool((f := run(arguments, it)) and f.kind() == kind))
-        failure = run(arguments, program) or failure
+        program = shrink(program, lambda it: bool((f := attempt(it)[1]) and f.kind() == kind))
+        arguments, shrunk = attempt(program)
+        failure = shrunk or failure
     path = options.failures / f"seed{seed}.hlo"
     save(path, arguments, program, failure)
     return f"{path}: {failure.message}"
@@ -98,6 +113,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=200, help="how many seeds")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--failures", type=Path, default=Path("failures"), help="where they go")
+    parser.add_argument("--memory-limits", action="store_true", help="run in the least memory")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--print", action="store_true", help="print the first module and stop")
     return parser.parse_args()
