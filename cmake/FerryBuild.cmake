@@ -23,6 +23,23 @@ endif()
 set(FERRY_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${FERRY_INCLUDE_DIR}/ferry)
 
+# Parsing the standard library and Abseil is half of a source file's time, so all targets that are
+# compiled alike share a precompiled header. CMAKE_DISABLE_PRECOMPILE_HEADERS turns that off.
+function(ferry_precompile_headers target group)
+  get_property(owner GLOBAL PROPERTY ferry_pch_${group})
+  if(owner)
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+  else()
+    set_property(GLOBAL PROPERTY ferry_pch_${group} ${target})
+    target_precompile_headers(${target} PRIVATE
+      $<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/precompiled.h> ${ARGN})
+  endif()
+  # Without a time stamp in it, ccache can tell that the header is the same.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  endif()
+endfunction()
+
 # Builds every source under the current folder into the library ferry_<folder>.
 function(ferry_component)
   cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
@@ -32,4 +49,5 @@ function(ferry_component)
   add_library(ferry_${folder} STATIC ${sources})
   target_include_directories(ferry_${folder} PUBLIC $<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>)
   target_link_libraries(ferry_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  ferry_precompile_headers(ferry_${folder} libraries)
 endfunction()

@@ -39,7 +39,7 @@ Instruction* Computation::AddParameter(Shape shape, std::string_view name) {
 Instruction* Computation::AddClone(const Instruction& original, InstructionSpan operands) {
   Instruction* clone =
       Add(original.opcode(), original.shape(), operands, original.attributes(), original.name());
-  clone->callees_ = original.callees_;
+  if (!original.callees_.empty()) clone->SetCallees(original.callees_);
   clone->frontend_attributes_ = original.frontend_attributes_;
   clone->raw_attributes_ = original.raw_attributes_;
   clone->InheritOrigin(original);
@@ -77,6 +77,7 @@ void Computation::Remove(Instruction* instruction) {
   instruction->DropControlDependencies();
   instruction->SetOperands({});
   instruction->removed_ = true;
+  if (!instruction->callees_.empty()) callers_.reset();
   --live_count_;
   if (instruction->Is(Opcode::kParameter)) {
     const int64_t number = instruction->parameter_number();
@@ -112,13 +113,25 @@ void Computation::RemoveIfDead(Instruction* instruction) {
 Instructions Computation::instructions() const {
   Instructions live;
   live.reserve(live_count_);
+  const bool all_live = list_.size() == live_count_;
   for (const auto& instruction : list_) {
-    if (!instruction->removed()) live.push_back(instruction.get());
+    if (all_live || !instruction->removed()) live.push_back(instruction.get());
   }
   return live;
 }
 
+Instructions Computation::Callers() const {
+  if (callers_) return *callers_;
+  Instructions callers;
+  for (const auto& instruction : list_) {
+    if (!instruction->removed() && !instruction->callees_.empty())
+      callers.push_back(instruction.get());
+  }
+  return callers;
+}
+
 Instructions Computation::PostOrder() const {
+  if (is_in_post_order_) return instructions();
   struct Visit {
     Instruction* instruction;
     size_t next_input = 0;
@@ -163,12 +176,18 @@ void Computation::SetOrder(InstructionSpan order) {
     if (removed != nullptr) list.push_back(std::move(removed));
   }
   list_ = std::move(list);
+  is_in_post_order_ = false;
+  callers_.reset();
   for (int64_t slot = 0; slot < list_.size(); ++slot) list_[slot]->slot_ = slot;
 }
 
 void Computation::Compact() {
-  SetOrder(PostOrder());
-  list_.resize(live_count_);
+  if (!is_in_post_order_ || list_.size() > live_count_) {
+    SetOrder(PostOrder());
+    list_.resize(live_count_);
+    is_in_post_order_ = true;
+  }
+  if (!callers_) callers_ = Callers();
 }
 
 }  // namespace ferry

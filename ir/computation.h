@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,6 +56,7 @@ class Computation {
   // Every instruction after its operands and control predecessors, otherwise in list order. So a
   // new instruction comes just before its first user. In a scheduled module this is the schedule.
   Instructions PostOrder() const;
+  Instructions Callers() const;  // Those that have callees, in list order.
   int64_t instruction_count() const { return live_count_; }
 
   // `order` lists every instruction once.
@@ -63,6 +65,7 @@ class Computation {
   void Compact();
 
  private:
+  friend class Instruction;
   friend class Module;
   Computation(Module* module, std::string name);
 
@@ -71,6 +74,10 @@ class Computation {
   std::string execution_thread_ = "main";
   std::vector<std::unique_ptr<Instruction>> list_;
   int64_t live_count_ = 0;
+  // These spare a large module's passes a visit to every instruction, each of which misses the
+  // cache.
+  bool is_in_post_order_ = true;
+  std::optional<Instructions> callers_;  // Set by Compact, until it may be out of date.
   Instructions parameters_;
   Instruction* root_ = nullptr;
   NameTable names_;

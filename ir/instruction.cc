@@ -25,9 +25,9 @@ struct Instruction::UserIndex : absl::flat_hash_map<const Instruction*, int64_t>
 
 Instruction::Instruction(Computation* parent, int64_t id, Opcode opcode, Shape shape,
                          Attributes attributes)
-    : parent_(parent),
+    : opcode_(opcode),
+      parent_(parent),
       id_(id),
-      opcode_(opcode),
       shape_(std::move(shape)),
       attributes_(std::move(attributes)) {}
 
@@ -47,8 +47,18 @@ int64_t Instruction::FindUser(const Instruction* user) const {
   return found == user_index_->end() ? std::ssize(users_) : found->second;
 }
 
+void Instruction::NoteInput(const Instruction& input) {
+  if (input.slot_ >= slot_) parent_->is_in_post_order_ = false;
+}
+
+void Instruction::SetCallees(std::vector<Computation*> callees) {
+  if (callees.empty() != callees_.empty()) parent_->callers_.reset();
+  callees_ = std::move(callees);
+}
+
 void Instruction::AddUse(Instruction* user) {
   FERRY_CHECK(!removed_ && user->parent_ == parent_);
+  user->NoteInput(*this);
   if (const int64_t at = FindUser(user); at < users_.size()) {
     ++use_counts_[at];
     return;
@@ -102,6 +112,7 @@ void Instruction::ReplaceAllUsesWith(Instruction* replacement) {
 
 void Instruction::AddControlPredecessor(Instruction* predecessor) {
   if (std::ranges::find(control_predecessors_, predecessor) != control_predecessors_.end()) return;
+  NoteInput(*predecessor);
   control_predecessors_.push_back(predecessor);
   predecessor->control_successors_.push_back(this);
 }

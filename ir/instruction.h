@@ -76,7 +76,7 @@ class Instruction {
   // select-and-scatter: select, scatter.
   const std::vector<Computation*>& callees() const { return callees_; }
   Computation* callee(int64_t i = 0) const { return callees_[i]; }
-  void SetCallees(std::vector<Computation*> callees) { callees_ = std::move(callees); }
+  void SetCallees(std::vector<Computation*> callees);
   Computation* while_condition() const { return callees_[0]; }
   Computation* while_body() const { return callees_[1]; }
 
@@ -115,26 +115,28 @@ class Instruction {
   struct UserIndex;
 
   Instruction(Computation* parent, int64_t id, Opcode opcode, Shape shape, Attributes attributes);
+  void NoteInput(const Instruction& input);
   void AddUse(Instruction* user);
   void RemoveUse(Instruction* user);
   int64_t FindUser(const Instruction* user) const;
 
-  Computation* parent_;
-  int64_t id_;
+  // What every walk reads comes first, in as few cache lines as it can.
   Opcode opcode_;
   bool removed_ = false;
-  int64_t slot_ = 0;  // In the parent's list.
-  std::string name_;
+  int32_t slot_ = 0;  // In the parent's list.
+  Instructions operands_;
+  std::vector<Computation*> callees_;
+  Computation* parent_;
+  Instructions control_predecessors_;
+  Instructions users_;
+  int64_t id_;
+  std::vector<RawAttribute> frontend_attributes_;
   Shape shape_;
   Attributes attributes_;
-  Instructions operands_;
-  Instructions users_;
+  std::string name_;
   std::vector<int32_t> use_counts_;        // For each of users_.
   std::unique_ptr<UserIndex> user_index_;  // Only once users_ is too long to search.
-  std::vector<Computation*> callees_;
-  Instructions control_predecessors_;
   Instructions control_successors_;
-  std::vector<RawAttribute> frontend_attributes_;
   std::vector<RawAttribute> raw_attributes_;
   std::shared_ptr<const Metadata> metadata_;
   SourceRange location_;

@@ -32,9 +32,9 @@ std::vector<Computation*> CalleesFirst(const std::vector<Computation*>& roots,
     if (visit.expanded) order.push_back(visit.computation);
     if (!seen.insert(visit.computation).second) continue;
     stack.push_back({visit.computation, /*expanded=*/true});
-    const Instructions instructions = visit.computation->instructions();
+    const Instructions instructions = visit.computation->Callers();
     for (const Instruction* caller : std::views::reverse(instructions)) {
-      if (caller->callees().empty() || !follow(*caller)) continue;
+      if (!follow(*caller)) continue;
       for (Computation* callee : std::views::reverse(caller->callees())) stack.push_back({callee});
     }
   }

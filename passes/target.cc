@@ -25,7 +25,7 @@ constexpr Hardware kH100 = {.memory_rate = 2.8e12,
                             .device_to_host_rate = 53.5e9,
                             .duplex_rate = 32e9,
                             .transfer_seconds = 8e-6,
-                            .host_memory_rate = 85e9,
+                            .host_memory_rate = 95e9,
                             .memory_bytes = 78 * kGiB};
 
 Hardware CpuHardware(int cores) {

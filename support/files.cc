@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "ferry/support/strings.h"
@@ -75,21 +76,49 @@ class DeferredInterrupts {
   sigset_t previous_;
 };
 
+// Gives `name` to a file that had none while it was written, so that however the process ends, no
+// partial file is left. Unset if the file system cannot do that.
+std::optional<int> WriteUnnamed(const std::filesystem::path& name, std::string_view contents,
+                                mode_t mode, std::optional<DeferredInterrupts>& deferred) {
+  const std::filesystem::path folder = name.has_parent_path() ? name.parent_path() : ".";
+  const int file = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  if (file < 0) return std::nullopt;
+  std::optional<int> error = WriteAll(file, contents);
+  deferred.emplace();
+  if (error == 0 && linkat(AT_FDCWD, Cat("/proc/self/fd/", file).c_str(), AT_FDCWD, name.c_str(),
+                           AT_SYMLINK_FOLLOW) != 0) {
+    error.reset();
+  }
+  return close(file) != 0 && error == 0 ? errno : error;
+}
+
 int Replace(const std::filesystem::path& path, std::string_view contents, mode_t mode) {
   static std::atomic<int> count = 0;
   const std::filesystem::path temporary =
       path.parent_path() / Cat(".ferry-", getpid(), "-", count++, ".tmp");
-  const DeferredInterrupts deferred;
-  int error = WriteAndClose(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
-                            contents);
+  std::optional<DeferredInterrupts> deferred;
+  std::optional<int> error = WriteUnnamed(temporary, contents, mode, deferred);
+  if (!error) {
+    deferred.emplace();
+    error = WriteAndClose(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+                          contents);
+  }
   if (error == 0 && rename(temporary.c_str(), path.c_str()) != 0) error = errno;
   if (error != 0) unlink(temporary.c_str());
-  return error;
+  return *error;
 }
 
 int WritePath(const std::string& path, std::string_view contents) {
   struct stat existing;
   if (stat(path.c_str(), &existing) != 0) return Replace(path, contents, 0666);
+  // Replacing the file behind /dev/stdout would lose all that is printed later.
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat open_file;
+    if (fstat(stream, &open_file) == 0 && open_file.st_dev == existing.st_dev &&
+        open_file.st_ino == existing.st_ino) {
+      return WriteAll(stream, contents);
+    }
+  }
   if (!S_ISREG(existing.st_mode)) {
     return WriteAndClose(open(path.c_str(), O_WRONLY | O_CLOEXEC), contents);
   }

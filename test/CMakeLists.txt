@@ -10,6 +10,7 @@ function(ferry_unit_tests name folder)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name} PRIVATE -O0)  # Halves the time that GoogleTest's macros take.
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  ferry_precompile_headers(${name} tests <gmock/gmock.h> <gtest/gtest.h>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

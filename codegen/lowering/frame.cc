@@ -6,11 +6,11 @@
 
 namespace ferry {
 
-Frame::Frame(ProgramBuilder& builder, const Computation* computation, FrameBinding binding)
-    : builder_(builder),
-      flow_(builder.memory.flows().of(computation)),
-      aliasing_(builder.memory.of(computation).aliasing),
-      layout_(builder.assignment.of(computation)),
+Frame::Frame(ProgramAssembler& assembler, const Computation* computation, FrameBinding binding)
+    : assembler_(assembler),
+      flow_(assembler.memory.flows().of(computation)),
+      aliasing_(assembler.memory.of(computation).aliasing),
+      layout_(assembler.assignment.of(computation)),
       binding_(std::move(binding)),
       scalars_(flow_, binding_.known_parameters) {}
 
@@ -23,7 +23,7 @@ Slice Frame::SliceOf(const ByteView& view) const {
   } else if (buffer.parameter) {
     whole = binding_.parameters[*buffer.parameter];
   } else if (buffer.constant != nullptr) {
-    whole = builder_.AddConstant(*buffer.constant, buffer.space);
+    whole = assembler_.AddConstant(*buffer.constant, buffer.space);
   } else {
     whole = binding_.block[buffer.space].Part(layout_.offsets[place.buffer], buffer.size);
     if (Rotates(buffer, flow_)) {

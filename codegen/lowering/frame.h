@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ferry/codegen/lowering/launcher_scalars.h"
-#include "ferry/codegen/lowering/program_builder.h"
+#include "ferry/codegen/lowering/program_assembler.h"
 
 namespace ferry {
 
@@ -20,9 +20,9 @@ struct FrameBinding {
 // One computation's values, at their final addresses.
 class Frame {
  public:
-  Frame(ProgramBuilder& builder, const Computation* computation, FrameBinding binding);
+  Frame(ProgramAssembler& assembler, const Computation* computation, FrameBinding binding);
 
-  ProgramBuilder& builder() const { return builder_; }
+  ProgramAssembler& assembler() const { return assembler_; }
   const Dataflow& flow() const { return flow_; }
   const Aliasing& aliasing() const { return aliasing_; }
   const LauncherScalars& scalars() const { return scalars_; }
@@ -42,7 +42,7 @@ class Frame {
   ScalarExprPtr ScalarOf(const ByteView& view, ElementType type) const;
 
  private:
-  ProgramBuilder& builder_;
+  ProgramAssembler& assembler_;
   const Dataflow& flow_;
   const Aliasing& aliasing_;
   const FrameLayout& layout_;

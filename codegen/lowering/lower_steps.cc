@@ -91,7 +91,7 @@ absl::Status LowerKernel(const FlowStep& step, const Frame& frame, ThunkSequence
       if (operands[operand] == results[output]) shared.push_back({output, operand});
     }
   }
-  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, frame.builder().AddKernel(*step.operation, shared));
+  FERRY_ASSIGN_OR_RETURN(KernelPlan plan, frame.assembler().AddKernel(*step.operation, shared));
   if (plan.scratch_bytes > 0)
     arguments.push_back(Scratch(frame.Scratch(step, MemorySpace::kDevice)));
   if (!plan.launches.empty()) {
@@ -158,7 +158,7 @@ absl::Status LowerPlainStep(const FlowStep& step, const Frame& frame, ThunkSeque
     FERRY_ASSIGN_OR_RETURN(
         std::unique_ptr<Thunk> thunk,
         LowerLibraryCall(operation, frame.Operands(step), frame.Results(step),
-                         frame.Scratch(step, MemorySpace::kDevice), frame.builder().options));
+                         frame.Scratch(step, MemorySpace::kDevice), frame.assembler().options));
     thunks.push_back(std::move(thunk));
   } else {
     return LowerKernel(step, frame, thunks);
@@ -193,7 +193,8 @@ absl::StatusOr<std::shared_ptr<const HostCall>> LowerHostCall(const FlowStep& st
       aliases.push_back({leaf, shared - call->arguments.begin()});
     }
   }
-  FERRY_ASSIGN_OR_RETURN(call->program, frame.builder().HostProgram(operation, std::move(aliases)));
+  FERRY_ASSIGN_OR_RETURN(call->program,
+                         frame.assembler().HostProgram(operation, std::move(aliases)));
   return call;
 }
 

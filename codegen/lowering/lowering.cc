@@ -47,7 +47,7 @@ std::vector<bool> FindStepsToRun(const Frame& frame) {
 
 class SequenceLowering {
  public:
-  explicit SequenceLowering(const Frame& frame) : frame_(frame), builder_(frame.builder()) {}
+  explicit SequenceLowering(const Frame& frame) : frame_(frame), assembler_(frame.assembler()) {}
 
   absl::StatusOr<ThunkSequence> Run() && {
     const Dataflow& flow = frame_.flow();
@@ -92,7 +92,7 @@ class SequenceLowering {
   // Order that does not follow from buffer uses.
   void AddOrdering(const Instruction& instruction, Thunk& thunk) {
     if (thunk.lane() == Lane::kLauncher) return;
-    if (builder_.turn != nullptr) thunk.AddResourceUse({builder_.turn, /*writes=*/true});
+    if (assembler_.turn != nullptr) thunk.AddResourceUse({assembler_.turn, /*writes=*/true});
     for (const Instruction* before : instruction.control_predecessors()) {
       thunk.AddResourceUse({TokenOf(before)});
     }
@@ -107,11 +107,11 @@ class SequenceLowering {
 
   absl::Status LowerLoop(const FlowStep& step) {
     const Instruction& loop = *step.operation;
-    const int32_t number = builder_.program.loop_count++;
+    const int32_t number = assembler_.program.loop_count++;
     const std::vector<Slice> state = frame_.Results(step);
     FrameBinding binding{state, frame_.scalars().LoopState(step, number), state, BlockOf(step),
                          number};
-    const Frame body_frame(builder_, loop.while_body(), binding);
+    const Frame body_frame(assembler_, loop.while_body(), binding);
     FERRY_ASSIGN_OR_RETURN(ThunkSequence body, SequenceLowering(body_frame).Run());
     const std::optional<int64_t> trip_count = TripCount(loop);
     if (trip_count && !loop.HasSideEffect()) {
@@ -120,9 +120,9 @@ class SequenceLowering {
       return absl::OkStatus();
     }
     for (const MemorySpace space : {MemorySpace::kDevice, MemorySpace::kHost}) {
-      binding.block[space].offset += builder_.assignment.of(loop.while_body()).size[space];
+      binding.block[space].offset += assembler_.assignment.of(loop.while_body()).size[space];
     }
-    const Frame test_frame(builder_, loop.while_condition(), std::move(binding));
+    const Frame test_frame(assembler_, loop.while_condition(), std::move(binding));
     FERRY_ASSIGN_OR_RETURN(ThunkSequence test, SequenceLowering(test_frame).Run());
     thunks_.push_back(std::make_unique<WhileThunk>(
         loop.name(), number, std::move(test),
@@ -140,7 +140,7 @@ class SequenceLowering {
         binding.parameters.push_back(frame_.SliceOf(step.operands[leaf]));
         binding.known_parameters.push_back(frame_.scalars().Find(step.operands[leaf]));
       }
-      const Frame branch_frame(builder_, branch, std::move(binding));
+      const Frame branch_frame(assembler_, branch, std::move(binding));
       FERRY_ASSIGN_OR_RETURN(branches.emplace_back(), SequenceLowering(branch_frame).Run());
     }
     const ElementType type = conditional.operand(0)->shape().type();
@@ -151,34 +151,34 @@ class SequenceLowering {
   }
 
   const Frame& frame_;
-  ProgramBuilder& builder_;
+  ProgramAssembler& assembler_;
   ThunkSequence thunks_;
   absl::flat_hash_map<const Instruction*, std::shared_ptr<const HostCall>> host_calls_;  // Started.
   absl::flat_hash_map<const Instruction*, std::shared_ptr<const Resource>> tokens_;
 };
 
-FrameBinding BindEntry(const Module& module, ProgramBuilder& builder) {
-  Program& program = builder.program;
+FrameBinding BindEntry(const Module& module, ProgramAssembler& assembler) {
+  Program& program = assembler.program;
   FrameBinding binding;
   for (const Shape& parameter : module.header().parameter_shapes) {
     for (const Shape& leaf : parameter.Leaves()) {
-      binding.parameters.push_back(builder.AddAllocation(
+      binding.parameters.push_back(assembler.AddAllocation(
           {leaf.space(), leaf.byte_size(), /*argument=*/std::ssize(program.argument_shapes)}));
       program.argument_shapes.push_back(leaf);
     }
   }
   program.result_shapes = module.header().result_shape.Leaves();
-  const Handover& handover = builder.memory.flows().of(module.entry()).handover();
+  const Handover& handover = assembler.memory.flows().of(module.entry()).handover();
   for (int64_t leaf = 0; leaf < program.result_shapes.size(); ++leaf) {
     const Shape& shape = program.result_shapes[leaf];
     const std::optional<int32_t> donor = handover.results[leaf].donor;
     binding.results.push_back(donor ? binding.parameters[*donor]
-                                    : builder.AddAllocation({shape.space(), shape.byte_size()}));
+                                    : assembler.AddAllocation({shape.space(), shape.byte_size()}));
     program.allocations[binding.results.back().allocation].result = leaf;
   }
   for (const MemorySpace space : {MemorySpace::kDevice, MemorySpace::kHost}) {
     binding.block[space] =
-        builder.AddAllocation({space, builder.assignment.of(module.entry()).size[space]});
+        assembler.AddAllocation({space, assembler.assignment.of(module.entry()).size[space]});
   }
   return binding;
 }
@@ -191,13 +191,13 @@ absl::StatusOr<Program> LowerToThunks(const Module& module, const CompileOptions
   const MemoryUsage memory(module);
   const BufferAssignment assignment(
       memory, [&](const FlowStep& step) { return ScratchBytes(step, options); });
-  ProgramBuilder builder{options, memory, assignment, kernels, compile_for_host};
-  builder.program.name = module.header().name;
-  builder.program.target = options.target.name;
-  if (!options.overlap) builder.turn = std::make_shared<Resource>();
-  const Frame entry(builder, module.entry(), BindEntry(module, builder));
-  FERRY_ASSIGN_OR_RETURN(builder.program.thunks, SequenceLowering(entry).Run());
-  return std::move(builder.program);
+  ProgramAssembler assembler{options, memory, assignment, kernels, compile_for_host};
+  assembler.program.name = module.header().name;
+  assembler.program.target = options.target.name;
+  if (!options.overlap) assembler.turn = std::make_shared<Resource>();
+  const Frame entry(assembler, module.entry(), BindEntry(module, assembler));
+  FERRY_ASSIGN_OR_RETURN(assembler.program.thunks, SequenceLowering(entry).Run());
+  return std::move(assembler.program);
 }
 
 }  // namespace ferry

@@ -1,4 +1,4 @@
-#include "ferry/codegen/lowering/program_builder.h"
+#include "ferry/codegen/lowering/program_assembler.h"
 
 #include <utility>
 
@@ -9,13 +9,13 @@
 
 namespace ferry {
 
-Slice ProgramBuilder::AddAllocation(Allocation allocation) {
+Slice ProgramAssembler::AddAllocation(Allocation allocation) {
   const int64_t size = allocation.size;
   program.allocations.push_back(std::move(allocation));
   return {static_cast<int32_t>(program.allocations.size() - 1), 0, size};
 }
 
-Slice ProgramBuilder::AddConstant(const Instruction& constant, MemorySpace space) {
+Slice ProgramAssembler::AddConstant(const Instruction& constant, MemorySpace space) {
   const absl::Span<const std::byte> bytes =
       constant.Is(Opcode::kConstant) ? constant.literal().bytes() : absl::Span<const std::byte>();
   const auto [known, is_new] = constants[space].try_emplace(
@@ -34,8 +34,8 @@ Slice ProgramBuilder::AddConstant(const Instruction& constant, MemorySpace space
   return known->second = {*id, offset, size};
 }
 
-absl::StatusOr<KernelPlan> ProgramBuilder::AddKernel(const Instruction& step,
-                                                     absl::Span<const SharedBuffer> shared) {
+absl::StatusOr<KernelPlan> ProgramAssembler::AddKernel(const Instruction& step,
+                                                       absl::Span<const SharedBuffer> shared) {
   FERRY_ASSIGN_OR_RETURN(KernelPlan plan, kernels.Add(step, shared));
   program.kernels.resize(1);
   for (const KernelLaunch& launch : plan.launches) {
@@ -45,7 +45,7 @@ absl::StatusOr<KernelPlan> ProgramBuilder::AddKernel(const Instruction& step,
   return plan;
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> ProgramBuilder::HostProgram(
+absl::StatusOr<std::shared_ptr<const Program>> ProgramAssembler::HostProgram(
     const Instruction& call, std::vector<InputOutputAlias> aliases) {
   std::string key = Fingerprint(call);
   for (const InputOutputAlias& alias : aliases) {

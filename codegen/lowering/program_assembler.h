@@ -17,7 +17,7 @@
 
 namespace ferry {
 
-struct ProgramBuilder {
+struct ProgramAssembler {
   Slice AddAllocation(Allocation allocation);
   // Equal constants share their bytes.
   Slice AddConstant(const Instruction& constant, MemorySpace space);
