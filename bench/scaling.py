@@ -13,14 +13,13 @@ WEIGHTS = [(8192, 2048), (2048, 2048), (2048, 6144), (2048, 8192)]
 TOKENS = "bf16[8,1024,2048]"
 
 
-def unrolled(instructions: int) -> str:
+def unrolled(layers: int) -> str:
     """The layer of stream_weights, called again and again on weights of its own in host memory."""
     text = (HERE / "hlo/stream_weights.hlo").read_text()
     body = re.search(r"body=([\w.]+)", text)
     state = re.search(r"= (\(s32.*\)) while\(", text)
     assert body and state
     callees = text[text.index("\n") : text.index("ENTRY")]
-    layers = instructions // callees.count(" = ")
     stacks = [f"bf16[12,{rows},{columns}]" for rows, columns in WEIGHTS]
     parameters = [TOKENS] + [f"{stack}{{2,1,0:S(5)}}" for stack in stacks] * layers
     lines = [f"x0 = {TOKENS} parameter(0)", "zero = s32[] constant(0)"]
@@ -37,14 +36,11 @@ def unrolled(instructions: int) -> str:
 
 
 def measure(*command: str | Path) -> tuple[float, int]:
-    """The least CPU seconds of three runs, and the peak resident KiB."""
-    usages = []
-    for _ in range(3):
-        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-        if status:
-            sys.exit(f"{command[0]} failed")
-        usages.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
-    return min(usages)
+    """CPU seconds, and the peak resident KiB."""
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
 
 
 def main() -> None:
@@ -54,16 +50,17 @@ def main() -> None:
     figures = []
     with tempfile.TemporaryDirectory() as scratch:
         calls, flat, out = (Path(scratch, name) for name in ("calls.hlo", "flat.hlo", "out.hlo"))
-        for size in (12_000, 120_000):
-            calls.write_text(unrolled(size))
+        for layers in (76, 760):
+            calls.write_text(unrolled(layers))
             inline = "--passes=inline-calls,simplify-tuples,dce"
             subprocess.run([tool, calls, inline, "-o", flat], check=True)
             count = flat.read_text().count(" = ")
-            seconds, kib = measure(tool, flat, "--target=sm_90a", "--emit=optimized", "-o", out)
+            command = (tool, flat, "--target=sm_90a", "--emit=optimized", "-o", out)
+            seconds, kib = sorted(measure(*command) for _ in range(5))[2]
             print(f"{count:7} instructions: {seconds:6.2f} s, {kib / 1024:5.0f} MiB")
             figures.append((count, seconds, kib))
-    count, time, memory = (large / small for small, large in zip(*figures, strict=True))
-    print(f"{count:.1f} times the instructions: {time:.1f} times the time, {memory:.1f} the memory")
+    size, time, memory = (large / small for small, large in zip(*figures, strict=True))
+    print(f"{size:.1f} times the instructions: {time:.1f} times the time, {memory:.1f} the memory")
 
 
 if __name__ == "__main__":

@@ -10,4 +10,8 @@ function(ferry_fuzzer name)
 endfunction()
 
 ferry_fuzzer(hlo_fuzzer ferry_ir)
-ferry_fuzzer(npz_fuzzer ferry_api)
+# Linking all of ferry_api would mean building the code generator under the sanitizers too.
+ferry_fuzzer(npz_fuzzer ferry_ir ${LIBZIP_LIBRARY})
+if(FERRY_SANITIZE MATCHES fuzzer)
+  target_sources(npz_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/api/npy.cc ${PROJECT_SOURCE_DIR}/api/npz.cc)
+endif()
