@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
 #include "ferry/codegen/emitters/cpu_sweep.h"
 #include "ferry/support/math.h"
@@ -25,8 +26,8 @@ class RowCache {
     absl::flat_hash_map<const Instruction*, uint64_t> sweeps;  // That need a value, as bits.
     for (const Instruction* output : step.body.outputs) sweeps[output] = uint64_t{1} << final_sweep;
     int64_t budget = step.analysis.revisits_rows ? kRowCacheBytes : 0;
-    for (auto it = step.body.members.rbegin(); it != step.body.members.rend(); ++it) {
-      const Instruction& member = **it;
+    for (const Instruction* value : std::views::reverse(step.body.members)) {
+      const Instruction& member = *value;
       const KernelAnalysis::Use use = step.analysis.UseOf(member);
       uint64_t needed = use.access == kAtElement ? sweeps[&member] : 0;
       if (ParallelReduction(member)) needed = uint64_t{1} << (use.stage - 1);
@@ -86,8 +87,8 @@ void EmitRow(StepKernel& kernel, const ReductionPass& pass, const CpuSweep& swee
     };
     const Elements vectors =
         sweep.FoldVectors(evaluator, piece, program.Identity(stage, sweep.lanes()), step);
-    program.Finish(stage,
-                   sweep.FoldLeftover(evaluator, piece, program.CombineLanes(stage, vectors), step));
+    program.Finish(
+        stage, sweep.FoldLeftover(evaluator, piece, program.CombineLanes(stage, vectors), step));
   }
   if (program.needs_final_sweep()) {
     sweep.ForEach(evaluator, piece, [&](const Index& column) {
@@ -172,10 +173,11 @@ KernelLaunch EmitColumns(KernelBuilder& b, const ReductionPass& pass,
   const int64_t unit_size = sweep.piece_length() * CeilDiv(pass.rows.row_length(), grid[1]);
   const int64_t units_per_task = CeilDiv(ElementsPerTask(*pass.step), unit_size);
   const auto task = [&](StepKernel& kernel) {
-    kernel.evaluator().ForPart(Product(grid), units_per_task, kernel.block(), [&](const Index& unit) {
-      const Coordinates at = Delinearize(unit, grid);
-      EmitColumnTile(kernel, pass, sweep, at[0] * width, at[2], at[1]);
-    });
+    kernel.evaluator().ForPart(Product(grid), units_per_task, kernel.block(),
+                               [&](const Index& unit) {
+                                 const Coordinates at = Delinearize(unit, grid);
+                                 EmitColumnTile(kernel, pass, sweep, at[0] * width, at[2], at[1]);
+                               });
   };
   return StepKernel::Build(b, *pass.step, shared, pass.ScratchBytes() > 0, "columns",
                            {CeilDiv(Product(grid), units_per_task)}, task);

@@ -31,8 +31,8 @@ class Evaluator {
   }
 
   // Gives `instruction` this value, wherever it is asked for, until the scope ends.
-  void Bind(const Instruction& instruction, Elements leaves) {
-    bound_.Add(&instruction, std::move(leaves));
+  void Bind(const Instruction& instruction, const Elements& leaves) {
+    bound_.Add(&instruction, leaves);
   }
 
   // The builder's control flow, with a scope for each body. A loop of one iteration and a branch

@@ -54,7 +54,7 @@ Index MakeAtom(Kind kind, const Index& operand, int64_t size) {
 }
 
 Division Divide(const Index& index, int64_t divisor) {
-  const Division rough = TakeMultiples(index, divisor);
+  Division rough = TakeMultiples(index, divisor);
   if (rough.part.max() < divisor) return rough;
   const Division exact = ExactDivision(rough.part, divisor);
   if (exact.unit == 1) {
@@ -101,7 +101,8 @@ Scalar TypeFor(const Index& index, int64_t size = 0) {
 
 int64_t Index::min() const {
   int64_t sum = constant_;
-  for (const auto& [atom, coefficient] : terms_) sum += std::min<int64_t>(coefficient, 0) * atom->max;
+  for (const auto& [atom, coefficient] : terms_)
+    sum += std::min<int64_t>(coefficient, 0) * atom->max;
   return sum;
 }
 
@@ -141,8 +142,10 @@ Index operator+(const Index& a, const Index& b) {
                                            [](const Index::Term& term) { return term.first->id; });
     if (place == sum.terms_.end() || place->first != atom) {
       sum.terms_.emplace(place, atom, coefficient);
-    } else if ((place->second += coefficient) == 0) {
+    } else if (place->second == -coefficient) {
       sum.terms_.erase(place);
+    } else {
+      place->second += coefficient;
     }
   }
   return sum;
@@ -194,7 +197,9 @@ Index IndexSpace::Variable(Value value, int64_t size) {
       IndexAtom{this, std::ssize(atoms_), Kind::kVariable, size - 1, value.lanes(), value}));
 }
 
-Index IndexSpace::Lanes(int64_t lanes) { return lanes == 1 ? 0 : Index(Atom(Kind::kLane, 0, lanes)); }
+Index IndexSpace::Lanes(int64_t lanes) {
+  return lanes == 1 ? 0 : Index(Atom(Kind::kLane, 0, lanes));
+}
 
 const IndexAtom* IndexSpace::Atom(Kind kind, const Index& operand, int64_t size) {
   const IndexAtom*& atom = interned_[{kind, operand, size}];

@@ -116,8 +116,8 @@ Elements RowProgram::Identity(int stage, int64_t lanes) {
       const std::optional<Opcode> combiner = PlainCombiner(*reduce, i);
       if (combiner == Opcode::kAdd || combiner == Opcode::kXor || combiner == Opcode::kMultiply) {
         const double neutral = combiner == Opcode::kMultiply ? 1 : -0.0;
-        start[i] = ConstantElement(kernel_.space().builder(),
-                                   Literal::FromDouble(start[i].type, neutral));
+        start[i] =
+            ConstantElement(kernel_.space().builder(), Literal::FromDouble(start[i].type, neutral));
       }
       identity.push_back(Splat(start[i], lanes));
     }
@@ -173,7 +173,7 @@ void RowProgram::Finish(int stage, ElementSpan partial) {
     Elements result = CombineOne(*reduce, Initial(*reduce), partial.first(Arity(*reduce)));
     partial.remove_prefix(result.size());
     result[0] = Convert(result[0], ArrayShape(*reduce).type());
-    kernel_.evaluator().Bind(*reduce, std::move(result));
+    kernel_.evaluator().Bind(*reduce, result);
   }
 }
 

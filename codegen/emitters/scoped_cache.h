@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,8 +16,8 @@ class ScopedCache {
     return found == entries_.end() ? nullptr : &found->second;
   }
 
-  void Add(const Key& key, Mapped mapped) {
-    if (entries_.emplace(key, std::move(mapped)).second) history_.push_back(key);
+  void Add(const Key& key, const Mapped& mapped) {
+    if (entries_.emplace(key, mapped).second) history_.push_back(key);
   }
 
   void Enter() { marks_.push_back(history_.size()); }

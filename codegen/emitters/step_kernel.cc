@@ -73,7 +73,7 @@ int64_t AnalyzedStep::FullLanes(const Target& target, int64_t vector_bytes) cons
 }
 
 int64_t AnalyzedStep::WorkPerElement() const {
-  double work = static_cast<double>(body.inputs.size() + body.outputs.size());
+  auto work = static_cast<double>(body.inputs.size() + body.outputs.size());
   for (const Instruction* member : body.members) {
     const double share = std::min(1.0, static_cast<double>(ElementCount(*member)) /
                                            static_cast<double>(analysis.element_count));

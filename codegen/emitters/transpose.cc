@@ -200,7 +200,7 @@ struct CpuSide {
       : size(size), extent(std::min(side, size / kCpuSquareSide * kCpuSquareSide)) {}
 
   Index Origin(IndexSpace& space, const Index& tile) const {
-    const Index origin = tile * extent;
+    Index origin = tile * extent;
     if (origin.max() + extent <= size) return origin;
     return space.Variable(Min(space.Emit(origin), size - extent), size - extent + 1);
   }
@@ -244,6 +244,39 @@ ArrayView FillCpuTile(Evaluator& evaluator, const Instruction& hero, const CpuSi
   return tile;
 }
 
+void EmitCpuTile(StepKernel& kernel, const Tiling& tiling, const CpuSide& x, const CpuSide& y,
+                 const Coordinates& tile) {
+  Evaluator& evaluator = kernel.evaluator();
+  const std::vector<const Instruction*>& heroes = kernel.step().analysis.heroes;
+  const Index x0 = x.Origin(kernel.space(), tiling.x(tile));
+  const Index y0 = y.Origin(kernel.space(), tiling.y(tile));
+  std::vector<ArrayView> arrays;
+  arrays.reserve(heroes.size());
+  for (const Instruction* hero : heroes) {
+    arrays.push_back(FillCpuTile(evaluator, *hero, x, y, [&](const Index& i, const Index& j) {
+      return tiling.InOperand(tile, x0 + i, y0 + j);
+    }));
+  }
+  const auto write = [&](const Index& row, const Index& column) {
+    evaluator.InScope([&] {
+      for (size_t i = 0; i < arrays.size(); ++i) {
+        evaluator.Bind(*heroes[i], {arrays[i].Load((row - x0) * y.extent + column - y0)});
+      }
+      kernel.WriteOutputs(kAtElement, tiling.InResult(tile, row, column));
+    });
+  };
+  const int64_t vectors = y.size / kCpuSquareSide;
+  const int64_t leftover = y.size % kCpuSquareSide;
+  evaluator.ForPart(x.size, x.extent, tiling.x(tile), [&](const Index& row) {
+    evaluator.ForPart(vectors, y.extent / kCpuSquareSide, tiling.y(tile), [&](const Index& i) {
+      write(row, i * kCpuSquareSide + kernel.space().Lanes(kCpuSquareSide));
+    });
+    evaluator.If(kernel.space().InRange(tiling.y(tile) - y.size / y.extent, 1), [&] {
+      evaluator.For(leftover, [&](const Index& i) { write(row, i + (y.size - leftover)); });
+    });
+  });
+}
+
 KernelLaunch EmitCpuTranspose(KernelBuilder& b, const AnalyzedStep& step,
                               absl::Span<const SharedBuffer> shared) {
   const Tiling tiling(step.analysis.transpose);
@@ -251,39 +284,9 @@ KernelLaunch EmitCpuTranspose(KernelBuilder& b, const AnalyzedStep& step,
   const CpuSide y(tiling.height(), TileSide(step));
   const Dims grid = tiling.Grid(CeilDiv(x.size, x.extent), CeilDiv(y.size, y.extent));
   const int64_t tiles_per_task = CeilDiv(ElementsPerTask(step), x.extent * y.extent);
-  const auto emit_tile = [&](StepKernel& kernel, const Coordinates& tile) {
-    Evaluator& evaluator = kernel.evaluator();
-    const Index x0 = x.Origin(kernel.space(), tiling.x(tile));
-    const Index y0 = y.Origin(kernel.space(), tiling.y(tile));
-    std::vector<ArrayView> arrays;
-    for (const Instruction* hero : step.analysis.heroes) {
-      arrays.push_back(FillCpuTile(evaluator, *hero, x, y, [&](const Index& i, const Index& j) {
-        return tiling.InOperand(tile, x0 + i, y0 + j);
-      }));
-    }
-    evaluator.ForPart(x.size, x.extent, tiling.x(tile), [&](const Index& row) {
-      const auto write = [&](const Index& column) {
-        evaluator.InScope([&] {
-          for (size_t i = 0; i < arrays.size(); ++i) {
-            const Element element = arrays[i].Load((row - x0) * y.extent + column - y0);
-            evaluator.Bind(*step.analysis.heroes[i], {element});
-          }
-          kernel.WriteOutputs(kAtElement, tiling.InResult(tile, row, column));
-        });
-      };
-      const int64_t vectors = y.size / kCpuSquareSide;
-      const int64_t leftover = y.size % kCpuSquareSide;
-      evaluator.ForPart(vectors, y.extent / kCpuSquareSide, tiling.y(tile), [&](const Index& i) {
-        write(i * kCpuSquareSide + kernel.space().Lanes(kCpuSquareSide));
-      });
-      evaluator.If(kernel.space().InRange(tiling.y(tile) - y.size / y.extent, 1), [&] {
-        evaluator.For(leftover, [&](const Index& i) { write(i + (y.size - leftover)); });
-      });
-    });
-  };
   const auto task = [&](StepKernel& kernel) {
     kernel.evaluator().ForPart(Product(grid), tiles_per_task, kernel.block(), [&](const Index& i) {
-      emit_tile(kernel, Delinearize(i, grid));
+      EmitCpuTile(kernel, tiling, x, y, Delinearize(i, grid));
     });
   };
   return StepKernel::Build(b, step, shared, false, "transpose",

@@ -138,6 +138,7 @@ Value Expm1(Value x) {
 
 Value Tanh(Value x) {
   const Value grown = BoundedExpm1(AtMost(Abs(x) * 2, kExpSwamps));
+  if (!HasApproximations(x)) return CopySign(grown / (grown + 2), x);
   // An approximate quotient must still saturate at exactly 1.
   return CopySign(Select(Eq(grown + 2, grown), 1, AtMost(Divide(grown, grown + 2), 1)), x);
 }

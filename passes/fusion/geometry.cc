@@ -39,10 +39,10 @@ TransposeGeometry Collapse(DimSpan dims, DimSpan permutation) {
 
 // Whether the dimensions of a broadcast's operand that are not units keep their order.
 bool KeepsOrder(const Instruction& broadcast) {
-  Dims targets = broadcast.dimensions();
-  targets.erase(std::remove_if(targets.begin(), targets.end(),
-                               [&](int64_t dim) { return broadcast.shape().dim(dim) == 1; }),
-                targets.end());
+  Dims targets;
+  for (const int64_t dim : broadcast.dimensions()) {
+    if (broadcast.shape().dim(dim) != 1) targets.push_back(dim);
+  }
   return std::ranges::is_sorted(targets);
 }
 

@@ -1,6 +1,7 @@
 #include "ferry/passes/fusion/kernel_analysis.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ferry/ir/computation.h"
 #include "ferry/passes/analysis/slices.h"
@@ -148,11 +149,11 @@ std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body) {
   KernelAnalysis kernel;
   kernel.uses.reserve(body.members.size() + body.inputs.size());
   if (!FindHeroes(body, kernel) || !PlaceOutputs(body, kernel)) return std::nullopt;
-  for (auto member = body.members.rbegin(); member != body.members.rend(); ++member) {
-    if ((*member)->Is(Opcode::kDynamicUpdateSlice) && *member != kernel.update) return std::nullopt;
-    const uint8_t access = kernel.UseOf(**member).access;
-    for (int64_t i = 0; i < (*member)->operand_count(); ++i) {
-      kernel.uses[(*member)->operand(i)].access |= OperandAccess(kernel, **member, access, i);
+  for (const Instruction* member : std::views::reverse(body.members)) {
+    if (member->Is(Opcode::kDynamicUpdateSlice) && member != kernel.update) return std::nullopt;
+    const uint8_t access = kernel.UseOf(*member).access;
+    for (int64_t i = 0; i < member->operand_count(); ++i) {
+      kernel.uses[member->operand(i)].access |= OperandAccess(kernel, *member, access, i);
     }
   }
   const uint8_t home = kernel.reduces() ? kAtRow : kAtElement;

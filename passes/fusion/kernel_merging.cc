@@ -166,7 +166,7 @@ class Merger {
     const auto traffic = [](const KernelBody& kernel) {
       return TotalBytes(kernel.inputs) + TotalBytes(kernel.outputs);
     };
-    const double saved = static_cast<double>(traffic(a) + traffic(b) - traffic(merged));
+    const auto saved = static_cast<double>(traffic(a) + traffic(b) - traffic(merged));
     const double launch = target_.hardware.launch_seconds * target_.hardware.memory_rate;
     return std::min(TotalBytes(a.outputs), TotalBytes(b.outputs)) <= 2 * saved + launch;
   }

@@ -1,6 +1,7 @@
 #include "ferry/passes/fusion/materialization.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <vector>
 
@@ -19,8 +20,8 @@ constexpr int64_t kMaxSites = 8;
 using Path = uint64_t;
 
 Path Extend(Path path, const Instruction& through, int64_t operand) {
-  const uint64_t mixed = (path + through.id() * uint64_t{1'000'003} + operand + 1) *
-                         uint64_t{0x9E3779B97F4A7C15};
+  const uint64_t mixed =
+      (path + through.id() * uint64_t{1'000'003} + operand + 1) * uint64_t{0x9E3779B97F4A7C15};
   return mixed ^ (mixed >> 29);
 }
 
@@ -82,7 +83,7 @@ class Planner {
                               .stored = instruction->is_root(),
                               .pending_users = std::ssize(instruction->users())};
     }
-    for (auto it = post_order.rbegin(); it != post_order.rend(); ++it) SpreadDemand(**it);
+    for (const Instruction* user : std::views::reverse(post_order)) SpreadDemand(*user);
     for (const Instruction* instruction : post_order) Decide(*instruction);
     MaterializationPlan plan;
     plan.reserve(post_order.size());
