@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
+#include <set>
+#include <string>
 
 #include "ferry/ir/diagnostics.h"
 #include "ferry/support/strings.h"
@@ -14,6 +17,16 @@ constexpr auto kAnnotations = std::to_array<std::string_view>(
      "SPMDFullToShardShape", "SPMDShardToFullShape", "LayoutConstraint",
      "xla.sdy.FuncResultSharding", "xla.sdy.PropagationBarrier", "xla.sdy.GlobalToLocalShape",
      "xla.sdy.LocalToGlobalShape"});
+
+struct ExternalTargets {
+  std::mutex mutex;
+  std::set<std::string> names;
+};
+
+ExternalTargets& Externals() {
+  static auto* const targets = new ExternalTargets;
+  return *targets;
+}
 
 }  // namespace
 
@@ -30,6 +43,22 @@ absl::Status CheckBuiltInCustomCall(const Instruction& call) {
                  Cat("unknown custom call \"", call.attrs<CustomCallAttrs>().target,
                      "\": Ferry has no implementation of it for these operands"),
                  absl::StatusCode::kUnimplemented);
+}
+
+absl::Status DeclareExternalCustomCall(std::string_view target) {
+  if (target == kAllocateBuffer || target == kHostExecute ||
+      std::ranges::count(kAnnotations, target) > 0) {
+    return absl::AlreadyExistsError(Cat("custom call \"", target, "\" is built in"));
+  }
+  const std::lock_guard lock(Externals().mutex);
+  Externals().names.emplace(target);
+  return absl::OkStatus();
+}
+
+bool IsExternalCustomCall(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall)) return false;
+  const std::lock_guard lock(Externals().mutex);
+  return Externals().names.contains(op.attrs<CustomCallAttrs>().target);
 }
 
 }  // namespace ferry

@@ -1,5 +1,7 @@
-// The custom calls that Ferry itself gives a meaning.
+// Which custom calls have a meaning: Ferry's own, and those that an embedder implements.
 #pragma once
+
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "ferry/ir/instruction.h"
@@ -11,5 +13,9 @@ bool IsAnnotation(const Instruction& op);
 
 // Fails with a located error unless `call` is an annotation, AllocateBuffer or HostExecute.
 absl::Status CheckBuiltInCustomCall(const Instruction& call);
+
+// Lets the compiler accept `target` from now on. Thread-safe. Fails for one of Ferry's own.
+absl::Status DeclareExternalCustomCall(std::string_view target);
+bool IsExternalCustomCall(const Instruction& op);
 
 }  // namespace ferry

@@ -26,7 +26,7 @@ if(FERRY_CUDA_INCLUDE_DIR)
   target_include_directories(library_test SYSTEM PRIVATE ${FERRY_CUDA_INCLUDE_DIR})
 endif()
 ferry_unit_tests(codegen_test codegen ferry_codegen)
-ferry_unit_tests(api_test api ferry_api)
+ferry_unit_tests(api_test api ferry)
 
 find_program(FERRY_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} /usr/lib/llvm-22/bin REQUIRED)
 find_program(FERRY_FILECHECK FileCheck HINTS ${LLVM_TOOLS_BINARY_DIR} /usr/lib/llvm-22/bin REQUIRED)
@@ -37,6 +37,20 @@ add_test(NAME lit COMMAND ${FERRY_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME gpu COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu.py
                           --tools ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
+
+if(FERRY_BUILD_PYTHON)
+  add_test(NAME python COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
+# Built here so that they are linted; test/package/check.py runs them against an installed Ferry.
+foreach(example cpp/offload.cc cpp/extend.cc c/offload.c)
+  string(MAKE_C_IDENTIFIER example_${example} name)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/examples/${example})
+  target_link_libraries(${name} PRIVATE ferry::ferry)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
 
 add_subdirectory(fuzz)
 add_subdirectory(differential)

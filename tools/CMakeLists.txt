@@ -2,10 +2,10 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${FERRY_INCLUDE_DIR}/ferry/tools SY
 
 add_library(ferry_flags STATIC flags.cc)
 target_compile_definitions(ferry_flags PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferry_flags PUBLIC ferry_passes)
+target_link_libraries(ferry_flags PUBLIC ferry)
 
 foreach(tool ferry-opt ferry-run)
   file(GLOB sources CONFIGURE_DEPENDS ${tool}/*.cc)
   add_executable(${tool} ${sources})
-  target_link_libraries(${tool} PRIVATE ferry_flags ferry_api)
+  target_link_libraries(${tool} PRIVATE ferry_flags)
 endforeach()

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "ferry/codegen/library_calls.h"
+#include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/analysis/slices.h"
+#include "ferry/runtime/thunks/custom_call_thunk.h"
 #include "ferry/runtime/thunks/kernel_thunk.h"
 #include "ferry/runtime/thunks/memory_thunks.h"
 #include "ferry/support/math.h"
@@ -101,6 +104,34 @@ absl::Status LowerKernel(const FlowStep& step, const Frame& frame, ThunkSequence
   return absl::OkStatus();
 }
 
+std::string BackendConfig(const Instruction& call) {
+  const auto found =
+      std::ranges::find(call.raw_attributes(), "backend_config", &RawAttribute::name);
+  if (found == call.raw_attributes().end()) return {};
+  const std::string& text = found->value;
+  std::string unescaped;
+  const bool is_string =
+      text.starts_with('"') && absl::CUnescape(text.substr(1, text.size() - 2), &unescaped);
+  return is_string ? unescaped : text;
+}
+
+std::unique_ptr<Thunk> LowerExternalCall(const FlowStep& step, const Frame& frame) {
+  const Instruction& operation = *step.operation;
+  CustomCallThunk::Call call{.target = operation.attrs<CustomCallAttrs>().target,
+                             .config = BackendConfig(operation),
+                             .has_side_effect = operation.HasSideEffect()};
+  for (const Instruction* operand : operation.operands()) {
+    for (const Shape& leaf : operand->shape().Leaves()) {
+      call.operands.push_back({leaf, frame.SliceOf(step.operands[call.operands.size()])});
+    }
+  }
+  const std::vector<Slice> results = frame.Results(step);
+  for (const Shape& leaf : operation.shape().Leaves()) {
+    call.results.push_back({leaf, results[call.results.size()]});
+  }
+  return std::make_unique<CustomCallThunk>(operation.name(), std::move(call));
+}
+
 // The device arrays among a host call's operands, then among its results.
 std::vector<Shape> StagedShapes(const Instruction& call) {
   std::vector<Shape> shapes;
@@ -150,6 +181,8 @@ absl::Status LowerPlainStep(const FlowStep& step, const Frame& frame, ThunkSeque
     for (const Slice& result : frame.Results(step)) {
       thunks.push_back(std::make_unique<UninitializedThunk>(operation.name(), result));
     }
+  } else if (IsExternalCustomCall(operation)) {
+    thunks.push_back(LowerExternalCall(step, frame));
   } else if (TouchesHost(step, frame.flow())) {
     return ErrorAt(operation,
                    Cat("'", operation.name(), "' uses host memory, which only transfers ",

@@ -13,9 +13,14 @@ bool IsIndexedKernel(const Instruction& step) {
   return HasIndexedForm(step);
 }
 
+// Counts the leaves of operands, which only a custom call may have several of.
 std::optional<int64_t> AliasedOperand(const Instruction& call, int64_t output) {
   for (const OutputAlias& alias : call.attrs<CustomCallAttrs>().aliases) {
-    if (call.shape().LeafNumber(alias.output) == output) return alias.operand;
+    const int64_t within = output - call.shape().LeafNumber(alias.output);
+    if (within < 0 || within >= call.shape().at(alias.output).leaf_count()) continue;
+    int64_t leaf = call.operand(alias.operand)->shape().LeafNumber(alias.operand_index) + within;
+    for (int64_t i = 0; i < alias.operand; ++i) leaf += call.operand(i)->shape().leaf_count();
+    return leaf;
   }
   return std::nullopt;
 }

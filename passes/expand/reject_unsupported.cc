@@ -9,7 +9,8 @@ namespace ferry {
 absl::StatusOr<bool> RejectUnsupported(Module& module) {
   FERRY_RETURN_IF_ERROR(VerifySingleDevice(module));
   for (const Instruction* op : module.PostOrder()) {
-    if (op->Is(Opcode::kCustomCall)) FERRY_RETURN_IF_ERROR(CheckBuiltInCustomCall(*op));
+    if (!op->Is(Opcode::kCustomCall) || IsExternalCustomCall(*op)) continue;
+    FERRY_RETURN_IF_ERROR(CheckBuiltInCustomCall(*op));
   }
   return false;
 }

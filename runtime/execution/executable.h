@@ -30,11 +30,12 @@ class Executable {
   // shared is copied first.
   absl::StatusOr<std::vector<Buffer>> Run(std::vector<Buffer> arguments,
                                           const RunOptions& options = {}) const;
+  // What Run checks first, for a caller that would keep a donated argument that is rejected.
+  absl::Status CheckArguments(const std::vector<Buffer>& arguments) const;
 
  private:
   Executable(std::shared_ptr<Executor> executor, std::unique_ptr<LoadedProgram> loaded);
 
-  absl::Status CheckArguments(const std::vector<Buffer>& arguments) const;
   // The buffer that holds an argument's or a result's allocation during a run.
   absl::StatusOr<Buffer> Bind(const Allocation& allocation, const std::vector<Buffer>& arguments,
                               Stream& stream) const;

@@ -6,10 +6,8 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "ferry/api/compiler.h"
+#include "ferry/api/ferry.h"
 #include "ferry/ir/diagnostics.h"
-#include "ferry/runtime/execution/executable.h"
-#include "ferry/runtime/library/libraries.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -18,25 +16,21 @@ namespace ferry {
 namespace {
 
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings) {
-  if (settings.platform) return Executor::Open(*settings.platform, settings.device);
   const bool needs_cpu =
       settings.shuffle || settings.check_uses || settings.device.simulated_link_rate;
-  absl::StatusOr<std::shared_ptr<Executor>> executor;
-  for (const Platform platform : {Platform::kCuda, Platform::kRocm, Platform::kHost}) {
-    if (needs_cpu && platform != Platform::kHost) continue;
-    executor = Executor::Open(platform, settings.device);
-    if (!executor.ok()) continue;
-    std::cerr << "ferry-run: running on " << Spelling(platform) << " ("
-              << (*executor)->device().description().name << ")\n";
-    break;
+  const std::optional<Platform> platform =
+      needs_cpu ? settings.platform.value_or(Platform::kHost) : settings.platform;
+  FERRY_ASSIGN_OR_RETURN(auto executor, ferry::OpenExecutor(platform, settings.device));
+  if (!settings.platform) {
+    const DeviceDescription& device = executor->device().description();
+    std::cerr << "ferry-run: running on " << Spelling(device.platform) << " (" << device.name
+              << ")\n";
   }
   return executor;
 }
 
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, const RunSettings& settings) {
-  CompileOptions options = settings.options;
-  FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
-  if (LacksBlas(device)) options.use_blas = false;
+  FERRY_ASSIGN_OR_RETURN(CompileOptions options, ferry::OptionsFor(device, settings.options));
   if (const std::optional<double> rate = settings.device.simulated_link_rate) {
     Hardware& hardware = options.target.hardware;
     hardware.host_to_device_rate = hardware.device_to_host_rate = hardware.duplex_rate = *rate;

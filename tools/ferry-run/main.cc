@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "ferry/api/comparison.h"
+#include "ferry/api/ferry.h"
 #include "ferry/api/npz.h"
 #include "ferry/api/random_arguments.h"
 #include "ferry/ir/interpreter.h"
@@ -49,11 +50,7 @@ Flag ToleranceFlag(std::string usage, std::string help, std::optional<double>& t
 
 absl::Status SetPlatform(std::string_view name, Settings& settings) {
   settings.interpret = name == kReference;
-  settings.run.platform.reset();
-  for (const Platform platform :
-       {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
-    if (name == Spelling(platform)) settings.run.platform = platform;
-  }
+  settings.run.platform = ParsePlatform(name);
   return settings.run.platform || settings.interpret || name == "auto"
              ? absl::OkStatus()
              : absl::InvalidArgumentError("expected auto, host, cuda, rocm, simt or reference");

@@ -1,0 +1,52 @@
+#include "ferry/api/ferry.h"
+
+#include <utility>
+
+#include "ferry/ir/parser.h"
+#include "ferry/runtime/library/libraries.h"
+#include "ferry/support/strings.h"
+
+namespace ferry {
+
+std::optional<Platform> ParsePlatform(std::string_view name) {
+  for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+    if (Spelling(it) == name) return it;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> platform,
+                                                       const DeviceOptions& options) {
+  if (platform) return Executor::Open(*platform, options);
+  for (const Platform gpu : {Platform::kCuda, Platform::kRocm}) {
+    if (auto executor = Executor::Open(gpu, options); executor.ok()) return executor;
+  }
+  return Executor::Open(Platform::kHost, options);
+}
+
+absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options) {
+  FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
+  if (LacksBlas(device)) options.use_blas = false;
+  return options;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Compile(std::shared_ptr<Executor> executor,
+                                                    SourceFile source, CompileOptions options) {
+  FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ParseModule(std::move(source)));
+  FERRY_ASSIGN_OR_RETURN(options, OptionsFor(executor->device(), std::move(options)));
+  return Compile(std::move(executor), *module, Compiler(std::move(options)));
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Compile(std::shared_ptr<Executor> executor,
+                                                    Module& module, const Compiler& compiler) {
+  FERRY_ASSIGN_OR_RETURN(const CompileOptions needed, OptionsFor(executor->device()));
+  if (compiler.options().target.name != needed.target.name) {
+    return absl::InvalidArgumentError(Cat("the compiler's target is ",
+                                          compiler.options().target.name, ", but the device needs ",
+                                          needed.target.name));
+  }
+  FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(module));
+  return Executable::Load(std::move(executor), std::move(compiled.program));
+}
+
+}  // namespace ferry

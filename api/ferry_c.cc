@@ -1,0 +1,344 @@
+#include "ferry/api/ferry_c.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ferry/api/ferry.h"
+#include "ferry/api/plan_summary.h"
+#include "ferry/ir/diagnostics.h"
+#include "ferry/ir/parser.h"
+#include "ferry/support/byte_size.h"
+#include "ferry/support/strings.h"
+
+struct FerryError {
+  absl::StatusCode code;
+  std::string message;
+};
+
+struct FerryDevice {
+  std::shared_ptr<ferry::Executor> executor;
+};
+
+struct FerryBuffer {
+  explicit FerryBuffer(ferry::Buffer buffer) : shape(buffer.shape()), buffer_(std::move(buffer)) {}
+
+  absl::StatusOr<ferry::Buffer> Get() const {
+    const std::lock_guard lock(mutex_);
+    if (buffer_) return *buffer_;
+    return absl::InvalidArgumentError("the buffer was donated to an earlier run");
+  }
+
+  void Donate() {
+    const std::lock_guard lock(mutex_);
+    buffer_.reset();
+  }
+
+  const ferry::Shape shape;
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<ferry::Buffer> buffer_;
+};
+
+struct FerryExecutable {
+  std::unique_ptr<ferry::Module> module;
+  ferry::CompileOptions options;
+  std::unique_ptr<ferry::Executable> executable;
+  std::vector<FerryShape> parameters;
+  std::vector<FerryShape> results;
+  std::string warnings;
+  mutable std::once_flag report_made;
+  mutable std::string report;
+};
+
+namespace ferry {
+namespace {
+
+template <typename Body>
+FerryError* Guard(bool has_pointers, Body body) {
+  const absl::Status status =
+      has_pointers ? body() : absl::InvalidArgumentError("a pointer that is needed is null");
+  return status.ok() ? nullptr : new FerryError{status.code(), std::string(status.message())};
+}
+
+// The caller's struct may be from an older or a newer header.
+template <typename Struct>
+size_t CommonSize(const Struct& theirs) {
+  return std::min(theirs.struct_size, sizeof(Struct));
+}
+
+MemorySpace SpaceFromC(FerrySpace space) {
+  return space == FERRY_SPACE_HOST ? MemorySpace::kHost : MemorySpace::kDevice;
+}
+
+// Spellings are string literals, and so end in a zero.
+const char* CString(std::string_view spelling) { return spelling.data(); }
+
+FerryShape ShapeToC(const Shape& shape) {
+  return {CString(Spelling(shape.type())), shape.dims().size(), shape.dims().data(),
+          shape.on_host() ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE};
+}
+
+absl::StatusOr<Shape> ShapeFromC(const FerryShape& shape) {
+  const std::string_view spelling = shape.type != nullptr ? shape.type : "";
+  const std::optional<ElementType> type = ParseElementType(spelling);
+  if (!type) return absl::InvalidArgumentError(Cat("unknown element type '", spelling, "'"));
+  if (shape.rank > 0 && shape.dims == nullptr) {
+    return absl::InvalidArgumentError(Cat("a shape of rank ", shape.rank, " has no dimensions"));
+  }
+  const DimSpan dims(shape.dims, shape.rank);
+  int64_t bytes = ByteWidth(*type);
+  for (const int64_t dim : dims) {
+    if (dim < 0 || __builtin_mul_overflow(bytes, dim, &bytes)) {
+      return absl::InvalidArgumentError(Cat("dimension ", dim, " is negative or too large"));
+    }
+  }
+  return Shape(*type, dims).WithSpace(SpaceFromC(shape.space));
+}
+
+absl::StatusOr<std::optional<Platform>> PlatformFromC(const char* name) {
+  if (name == nullptr) return std::nullopt;
+  if (const std::optional<Platform> platform = ParsePlatform(name)) return platform;
+  return absl::InvalidArgumentError(
+      Cat("unknown platform '", name, "', expected host, cuda, rocm or simt"));
+}
+
+absl::Status HandOver(absl::StatusOr<Buffer> buffer, FerryBuffer** handle) {
+  FERRY_RETURN_IF_ERROR(buffer.status());
+  *handle = new FerryBuffer(*std::move(buffer));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Compiler> CompilerFor(Device& device, const FerryCompileOptions& given) {
+  if (given.device_memory_limit < 0 || given.host_memory_limit < 0) {
+    return absl::InvalidArgumentError("a memory limit is negative");
+  }
+  FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsFor(device));
+  if (given.device_memory_limit > 0) options.device_memory_limit = given.device_memory_limit;
+  if (given.host_memory_limit > 0) options.host_memory_limit = given.host_memory_limit;
+  options.exact_f32 = given.exact_f32;
+  Compiler compiler(std::move(options));
+  if (given.cache_folder != nullptr) compiler.set_cache_folder(given.cache_folder);
+  return compiler;
+}
+
+absl::Status CompileInto(FerryExecutable& made, const std::shared_ptr<Executor>& executor,
+                         std::string hlo, const FerryCompileOptions& given) {
+  FERRY_ASSIGN_OR_RETURN(const Compiler compiler, CompilerFor(executor->device(), given));
+  made.options = compiler.options();
+  FERRY_ASSIGN_OR_RETURN(
+      made.module,
+      ParseModule({given.file_name != nullptr ? given.file_name : "<hlo>", std::move(hlo)}));
+  FERRY_ASSIGN_OR_RETURN(made.executable, Compile(executor, *made.module, compiler));
+  const Program& program = made.executable->program();
+  std::ranges::transform(program.argument_shapes, std::back_inserter(made.parameters), ShapeToC);
+  std::ranges::transform(program.result_shapes, std::back_inserter(made.results), ShapeToC);
+  for (const auto& [location, message] : made.module->warnings()) {
+    Append(made.warnings, FormatDiagnostic(made.module->source(), location, "warning", message),
+           "\n");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Buffer>> TakeArguments(const Executable& executable,
+                                                  absl::Span<FerryBuffer* const> handles) {
+  std::vector<Buffer> arguments;
+  arguments.reserve(handles.size());
+  for (const FerryBuffer* handle : handles) {
+    absl::StatusOr<Buffer> buffer =
+        handle != nullptr ? handle->Get() : absl::InvalidArgumentError("the buffer is null");
+    if (!buffer.ok()) {
+      return absl::InvalidArgumentError(
+          Cat("parameter ", arguments.size(), ": ", buffer.status().message()));
+    }
+    arguments.push_back(*std::move(buffer));
+  }
+  FERRY_RETURN_IF_ERROR(executable.CheckArguments(arguments));
+  for (const Allocation& allocation : executable.program().allocations) {
+    if (allocation.argument && allocation.result) handles[*allocation.argument]->Donate();
+  }
+  return arguments;
+}
+
+absl::Status Execute(const FerryExecutable& compiled, absl::Span<FerryBuffer* const> handles,
+                     absl::Span<FerryBuffer*> results, void* native_stream, RunStatistics& counts) {
+  if (results.size() != compiled.results.size()) {
+    return absl::InvalidArgumentError(
+        Cat("found room for ", results.size(), " results, expected ", compiled.results.size()));
+  }
+  const Executable& executable = *compiled.executable;
+  std::unique_ptr<Stream> stream;
+  if (native_stream != nullptr) {
+    FERRY_ASSIGN_OR_RETURN(stream, executable.executor()->device().WrapStream(native_stream));
+  }
+  const RunOptions options = {
+      .stream = stream.get(),
+      .limits = {compiled.options.device_memory_limit, compiled.options.host_memory_limit},
+      .statistics = &counts};
+  FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> arguments, TakeArguments(executable, handles));
+  FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> made, executable.Run(std::move(arguments), options));
+  for (size_t i = 0; i < made.size(); ++i) results[i] = new FerryBuffer(std::move(made[i]));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// C linkage makes these the functions that the header declares outside the namespace.
+extern "C" {
+
+int ferry_api_version() { return FERRY_API_VERSION; }
+
+int ferry_error_code(const FerryError* error) { return static_cast<int>(error->code); }
+const char* ferry_error_message(const FerryError* error) { return error->message.c_str(); }
+void ferry_error_destroy(FerryError* error) { delete error; }
+
+FerryError* ferry_device_open(const char* platform, int ordinal, FerryDevice** device) {
+  return Guard(device, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const std::optional<Platform> parsed, PlatformFromC(platform));
+    FERRY_ASSIGN_OR_RETURN(auto executor, OpenExecutor(parsed, {.ordinal = ordinal}));
+    *device = new FerryDevice{std::move(executor)};
+    return absl::OkStatus();
+  });
+}
+
+const char* ferry_device_platform(const FerryDevice* device) {
+  return CString(Spelling(device->executor->device().description().platform));
+}
+
+const char* ferry_device_name(const FerryDevice* device) {
+  return device->executor->device().description().name.c_str();
+}
+
+void* ferry_device_stream(const FerryDevice* device) {
+  return device->executor->buffer_stream().native_handle();
+}
+
+FerryError* ferry_device_synchronize(const FerryDevice* device) {
+  return Guard(device, [&] { return device->executor->buffer_stream().Synchronize(); });
+}
+
+void ferry_device_destroy(FerryDevice* device) { delete device; }
+
+FerryError* ferry_buffer_create(const FerryDevice* device, const FerryShape* shape,
+                                const void* bytes, FerryBuffer** buffer) {
+  return Guard(device && shape && buffer, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const Shape checked, ShapeFromC(*shape));
+    return HandOver(bytes != nullptr ? Buffer::FromBytes(device->executor, checked, bytes)
+                                     : Buffer::Allocate(device->executor, checked),
+                    buffer);
+  });
+}
+
+FerryError* ferry_buffer_wrap(const FerryDevice* device, const FerryShape* shape, void* data,
+                              FerryBuffer** buffer) {
+  return Guard(device && shape && buffer, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const Shape checked, ShapeFromC(*shape));
+    if (data == nullptr && checked.byte_size() > 0) {
+      return absl::InvalidArgumentError("the memory to wrap is null");
+    }
+    return HandOver(Buffer::Wrap(device->executor, checked, data), buffer);
+  });
+}
+
+FerryError* ferry_buffer_copy(const FerryBuffer* buffer, FerrySpace space, FerryBuffer** copy) {
+  return Guard(buffer && copy, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const Buffer original, buffer->Get());
+    return HandOver(original.CopyTo(SpaceFromC(space)), copy);
+  });
+}
+
+FerryError* ferry_buffer_share(const FerryBuffer* buffer, FerryBuffer** shared) {
+  return Guard(buffer && shared, [&] { return HandOver(buffer->Get(), shared); });
+}
+
+FerryError* ferry_buffer_read(const FerryBuffer* buffer, void* bytes, size_t size) {
+  return Guard(buffer && (bytes || size == 0), [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const Buffer source, buffer->Get());
+    if (size == source.memory().size) return source.ToBytes(bytes);
+    return absl::InvalidArgumentError(
+        Cat("found room for ", size, " bytes, expected ", source.memory().size));
+  });
+}
+
+FerryShape ferry_buffer_shape(const FerryBuffer* buffer) { return ShapeToC(buffer->shape); }
+
+bool ferry_buffer_is_donated(const FerryBuffer* buffer) { return !buffer->Get().ok(); }
+
+void* ferry_buffer_data(const FerryBuffer* buffer) {
+  const absl::StatusOr<Buffer> held = buffer->Get();
+  return held.ok() ? held->memory().data : nullptr;
+}
+
+void ferry_buffer_destroy(FerryBuffer* buffer) { delete buffer; }
+
+FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t size,
+                          const FerryCompileOptions* options, FerryExecutable** executable) {
+  return Guard(device && hlo && executable, [&]() -> absl::Status {
+    FerryCompileOptions given = {};
+    if (options != nullptr) {
+      if (options->struct_size == 0) return absl::InvalidArgumentError("struct_size is not set");
+      std::memcpy(&given, options, CommonSize(*options));
+    }
+    auto made = std::make_unique<FerryExecutable>();
+    FERRY_RETURN_IF_ERROR(CompileInto(*made, device->executor, std::string(hlo, size), given));
+    *executable = made.release();
+    return absl::OkStatus();
+  });
+}
+
+const FerryShape* ferry_executable_parameters(const FerryExecutable* executable, size_t* count) {
+  *count = executable->parameters.size();
+  return executable->parameters.data();
+}
+
+const FerryShape* ferry_executable_results(const FerryExecutable* executable, size_t* count) {
+  *count = executable->results.size();
+  return executable->results.data();
+}
+
+const char* ferry_executable_warnings(const FerryExecutable* executable) {
+  return executable->warnings.c_str();
+}
+
+const char* ferry_executable_report(const FerryExecutable* executable) {
+  std::call_once(executable->report_made, [&] {
+    executable->report = ToJson(
+        SummarizePlan(*executable->module, executable->executable->program(), executable->options));
+  });
+  return executable->report.c_str();
+}
+
+void ferry_executable_destroy(FerryExecutable* executable) { delete executable; }
+
+FerryError* ferry_parse_size(const char* text, int64_t* bytes) {
+  return Guard(text && bytes, [&] {
+    const std::optional<int64_t> size = ParseByteSize(text);
+    if (!size) return absl::InvalidArgumentError(Cat("'", text, "' is not a size such as 1.5GiB"));
+    *bytes = *size;
+    return absl::OkStatus();
+  });
+}
+
+FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const* arguments,
+                          size_t argument_count, FerryBuffer** results, size_t result_count,
+                          void* stream, FerryStatistics* statistics) {
+  const bool has_arrays = (arguments || argument_count == 0) && (results || result_count == 0);
+  return Guard(executable && has_arrays, [&]() -> absl::Status {
+    RunStatistics counts;
+    FERRY_RETURN_IF_ERROR(
+        Execute(*executable, {arguments, argument_count}, {results, result_count}, stream, counts));
+    if (statistics == nullptr) return absl::OkStatus();
+    const FerryStatistics all = {statistics->struct_size, counts.device_peak_bytes,
+                                 counts.host_peak_bytes,  counts.h2d_bytes,
+                                 counts.d2h_bytes,        counts.host_compute_calls};
+    std::memcpy(statistics, &all, CommonSize(all));
+    return absl::OkStatus();
+  });
+}
+
+}  // extern "C"
+}  // namespace ferry

@@ -1,0 +1,119 @@
+// Ferry's C interface.
+//
+// A function that can fail returns null on success, and else an error that the caller destroys.
+// Handles keep what they need alive, so they may be destroyed in any order, and destroying null
+// does nothing. All may be used from several threads. Text lives as long as the handle that gave
+// it.
+#pragma once
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Later versions only add functions, and fields at the end of structs that have a `struct_size`.
+// A library serves a program if its version is at least that of the program's header.
+#define FERRY_API_VERSION 1
+int ferry_api_version(void);
+
+typedef struct FerryError FerryError;
+typedef struct FerryDevice FerryDevice;
+typedef struct FerryBuffer FerryBuffer;
+typedef struct FerryExecutable FerryExecutable;
+
+// Errors.
+
+// An absl::StatusCode: 3 for invalid input, 8 for too little memory, 12 for what is not supported.
+int ferry_error_code(const FerryError* error);
+const char* ferry_error_message(const FerryError* error);
+void ferry_error_destroy(FerryError* error);
+
+// Devices.
+
+// `platform` is "host", "cuda", "rocm" or "simt"; null takes a GPU if there is one, else the host.
+FerryError* ferry_device_open(const char* platform, int ordinal, FerryDevice** device);
+const char* ferry_device_platform(const FerryDevice* device);
+const char* ferry_device_name(const FerryDevice* device);
+// A GPU's CUstream or hipStream_t for buffers, on which others may enqueue what fills one.
+void* ferry_device_stream(const FerryDevice* device);
+FerryError* ferry_device_synchronize(const FerryDevice* device);
+void ferry_device_destroy(FerryDevice* device);
+
+// Buffers: dense, row-major arrays.
+
+typedef enum { FERRY_SPACE_DEVICE = 0, FERRY_SPACE_HOST = 1 } FerrySpace;
+
+typedef struct {
+  const char* type;  // As in HLO: "f32", "bf16", "pred".
+  size_t rank;
+  const int64_t* dims;
+  FerrySpace space;
+} FerryShape;
+
+// Copies `bytes`, which is ordinary memory. Null leaves the contents undefined.
+FerryError* ferry_buffer_create(const FerryDevice* device, const FerryShape* shape,
+                                const void* bytes, FerryBuffer** buffer);
+// Borrows the caller's memory, which lies in the shape's space. Ferry never writes to it.
+FerryError* ferry_buffer_wrap(const FerryDevice* device, const FerryShape* shape, void* data,
+                              FerryBuffer** buffer);
+FerryError* ferry_buffer_copy(const FerryBuffer* buffer, FerrySpace space, FerryBuffer** copy);
+// Another handle to the same memory, which keeps it from being updated in place.
+FerryError* ferry_buffer_share(const FerryBuffer* buffer, FerryBuffer** shared);
+// `size` must be the buffer's size in bytes.
+FerryError* ferry_buffer_read(const FerryBuffer* buffer, void* bytes, size_t size);
+FerryShape ferry_buffer_shape(const FerryBuffer* buffer);
+bool ferry_buffer_is_donated(const FerryBuffer* buffer);
+void* ferry_buffer_data(const FerryBuffer* buffer);  // Null once donated.
+void ferry_buffer_destroy(FerryBuffer* buffer);
+
+// Compiling. Zero is each field's default.
+
+typedef struct {
+  size_t struct_size;
+  const char* file_name;  // For diagnostics.
+  int64_t device_memory_limit;
+  int64_t host_memory_limit;
+  bool exact_f32;            // No TF32.
+  const char* cache_folder;  // Keeps compiled kernels there.
+} FerryCompileOptions;
+
+// `options` may be null.
+FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t size,
+                          const FerryCompileOptions* options, FerryExecutable** executable);
+// The leaves of the parameters, and of the result.
+const FerryShape* ferry_executable_parameters(const FerryExecutable* executable, size_t* count);
+const FerryShape* ferry_executable_results(const FerryExecutable* executable, size_t* count);
+const char* ferry_executable_warnings(const FerryExecutable* executable);  // Empty if none.
+// Where memory and time are predicted to go, for people.
+const char* ferry_executable_report(const FerryExecutable* executable);
+void ferry_executable_destroy(FerryExecutable* executable);
+
+// Reads a size such as "1.5GiB".
+FerryError* ferry_parse_size(const char* text, int64_t* bytes);
+
+// Running.
+
+typedef struct {
+  size_t struct_size;
+  int64_t device_peak_bytes;
+  int64_t host_peak_bytes;
+  int64_t h2d_bytes;
+  int64_t d2h_bytes;
+  int64_t host_compute_calls;
+} FerryStatistics;
+
+// Returns when the run is over, with a new handle in each of `results`. An argument that the module
+// aliases to a result is donated: its handle is left without memory, unless the arguments are
+// rejected. `stream`, a CUstream or hipStream_t to compute on, and `statistics` may be null.
+FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const* arguments,
+                          size_t argument_count, FerryBuffer** results, size_t result_count,
+                          void* stream, FerryStatistics* statistics);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)

@@ -1,0 +1,41 @@
+# What `cmake --install` puts in place, by component. Any of it may be moved as a whole afterwards.
+#   runtime       The library and the tools.
+#   development   Headers and the CMake package.
+#   python        The Python package, whose folder is the prefix. Only on request.
+#   dependencies  The shared libraries that Ferry needs. Only on request.
+
+include(CMakePackageConfigHelpers)
+
+# Unlike a RUNPATH, an RPATH also serves the libraries that these load.
+target_link_options(ferry PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(ferry PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(ferry-opt ferry-run PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+foreach(tool ferry-opt ferry-run)
+  target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+install(TARGETS ferry ferry-opt ferry-run EXPORT ferry
+        RUNTIME DESTINATION bin COMPONENT runtime
+        LIBRARY DESTINATION lib COMPONENT runtime
+        INCLUDES DESTINATION include)
+
+# The rest of codegen/ is private, since it includes LLVM.
+set(public_folders ${FERRY_COMPONENTS})
+list(REMOVE_ITEM public_folders codegen)
+install(DIRECTORY ${public_folders} DESTINATION include/ferry COMPONENT development
+        FILES_MATCHING PATTERN *.h PATTERN *.def REGEX "runtime/(cuda|gpu|rocm)$" EXCLUDE)
+install(FILES codegen/kernel_compiler.h DESTINATION include/ferry/codegen COMPONENT development)
+
+set(package ${PROJECT_BINARY_DIR}/package)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/ferry-config.cmake.in ${package}/ferry-config.cmake @ONLY)
+write_basic_package_version_file(${package}/ferry-config-version.cmake
+                                 COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${package}/ DESTINATION lib/cmake/ferry COMPONENT development)
+install(EXPORT ferry NAMESPACE ferry:: FILE ferry-targets.cmake DESTINATION lib/cmake/ferry
+        COMPONENT development)
+install(FILES LICENSE DESTINATION share/ferry COMPONENT development)
+
+find_library(FERRY_OPENBLAS libopenblas.so.0)
+install(CODE "set(ferry [[$<TARGET_FILE:ferry>]])\nset(openblas [[${FERRY_OPENBLAS}]])"
+        SCRIPT ${CMAKE_CURRENT_LIST_DIR}/InstallDependencies.cmake
+        COMPONENT dependencies EXCLUDE_FROM_ALL)

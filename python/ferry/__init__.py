@@ -1,0 +1,23 @@
+"""Compiles and runs HLO and JAX programs that do not fit in device memory."""
+
+from ferry._array import Array, ArraySpec
+from ferry._device import Device, get_device
+from ferry._executable import CompileOptions, Executable, Statistics, compile
+from ferry._jit import JitFunction, device_put, jit
+from ferry._native import Error, OutOfMemoryError
+
+__all__ = [
+    "Array",
+    "ArraySpec",
+    "CompileOptions",
+    "Device",
+    "Error",
+    "Executable",
+    "JitFunction",
+    "OutOfMemoryError",
+    "Statistics",
+    "compile",
+    "device_put",
+    "get_device",
+    "jit",
+]

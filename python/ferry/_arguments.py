@@ -1,0 +1,68 @@
+"""From whatever a caller passes to a buffer, copying only what is in the wrong place."""
+
+from typing import Any
+
+import numpy as np
+
+from ferry import _native, _types
+from ferry._array import Array, ArraySpec
+from ferry._device import DLPACK_CPU, Device
+
+_DLPACK_CPU_MEMORY = (DLPACK_CPU, 3, 11)  # Plain, and pinned by CUDA or ROCm.
+
+
+class View:
+    """Another library's dense, row-major array, which this keeps alive."""
+
+    __slots__ = ("_owner", "address", "dtype", "on_gpu", "shape")
+
+    def __init__(self, value: Any, device: Device) -> None:
+        self.on_gpu = False
+        is_dlpack = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
+        if not is_dlpack or not self._take_dlpack(value, device):
+            array = np.asarray(np.from_dlpack(value) if is_dlpack else value, order="C")
+            self._owner: object = array
+            self.shape: tuple[int, ...] = array.shape
+            self.dtype: np.dtype[Any] = array.dtype
+            self.address = _native.array_address(array)
+
+    def _take_dlpack(self, value: Any, device: Device) -> bool:
+        """False if the CPU has to rearrange it."""
+        place = value.__dlpack_device__()
+        self.on_gpu = place[0] not in _DLPACK_CPU_MEMORY
+        if not self.on_gpu:
+            self._owner = value.__dlpack__()
+        elif tuple(place) == device._dlpack:
+            self._owner = value.__dlpack__(stream=device._stream)
+            _native.synchronize(device._handle)
+        else:
+            raise ValueError(f"found an array on DLPack device {place}, expected one on {device}")
+        self.address, dtype, self.shape, is_row_major = _native.inspect_dlpack(self._owner)
+        if dtype not in _types.FROM_DLPACK:
+            raise TypeError(f"Ferry has no element type for DLPack's {dtype}")
+        if self.on_gpu and not is_row_major:
+            raise ValueError("an array on the GPU must be contiguous and row-major")
+        self.dtype = _types.FROM_DLPACK[dtype]
+        return is_row_major
+
+
+def as_source(value: Any, device: Device) -> Array | View:
+    if isinstance(value, Array) and value.device is device:
+        return value
+    return View(np.asarray(value) if isinstance(value, Array) else value, device)
+
+
+def to_buffer(
+    source: Array | View, spec: ArraySpec, device: Device, *, borrow: bool
+) -> "_native.BufferHandle":
+    """`source` has the spec's shape and type. With `borrow`, it must outlive the result."""
+    name, dims, on_host = spec.native
+    if isinstance(source, Array):
+        if source.spec.memory_kind == spec.memory_kind:
+            return source._handle
+        return _native.copy_buffer(source._handle, on_host)
+    if source.on_gpu:
+        view = _native.make_buffer(device._handle, (name, dims, False), source.address, True)
+        return view if borrow and not on_host else _native.copy_buffer(view, on_host)
+    borrow = borrow and not device.is_gpu
+    return _native.make_buffer(device._handle, spec.native, source.address, borrow)

@@ -1,0 +1,124 @@
+"""Arrays that stay where a run left them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from ferry import _native, _types
+from ferry._device import DLPACK_CPU, Device
+
+MemoryKind: TypeAlias = Literal["device", "pinned_host"]
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """All of an array but its contents."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    memory_kind: MemoryKind
+
+    @classmethod
+    def from_native(cls, shape: "_native.Shape") -> Self:
+        name, dims, on_host = shape
+        return cls(dims, _types.FROM_HLO[name], "pinned_host" if on_host else "device")
+
+    @cached_property
+    def native(self) -> "_native.Shape":
+        if self.dtype not in _types.TO_HLO:
+            raise TypeError(f"Ferry has no element type for {self.dtype}")
+        return _types.TO_HLO[self.dtype], self.shape, self.memory_kind == "pinned_host"
+
+
+class Array:
+    """An immutable array in device or pinned host memory. Passing it to a call copies nothing.
+
+    `np.asarray` gives a copy, and DLPack a view. It has no arithmetic of its own.
+    """
+
+    __slots__ = ("__weakref__", "_handle", "device", "spec")
+
+    def __init__(self, handle: "_native.BufferHandle", spec: ArraySpec, device: Device) -> None:
+        self._handle = handle
+        self.spec = spec
+        self.device = device
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.spec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.spec.dtype
+
+    @property
+    def memory_kind(self) -> MemoryKind:
+        return self.spec.memory_kind
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def is_deleted(self) -> bool:
+        """Whether it was donated to a call."""
+        return self.unsafe_buffer_pointer() is None
+
+    def unsafe_buffer_pointer(self) -> int | None:
+        return _native.buffer_address(self._handle)
+
+    def block_until_ready(self) -> Self:
+        """For code that was written for JAX. Calls return with their work done."""
+        return self
+
+    def item(self) -> Any:
+        return self.__array__().item()
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("this would copy; np.from_dlpack gives a view")
+        array = np.empty(self.shape, self.dtype)
+        _native.read_buffer(self._handle, array)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device._dlpack if self.memory_kind == "device" else (DLPACK_CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: object = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        device = self.__dlpack_device__()
+        if dl_device not in (None, device):
+            raise BufferError(f"the array is on DLPack device {device}, not {dl_device}")
+        on_host = self.memory_kind == "pinned_host"
+        handle = _native.copy_buffer(self._handle, on_host) if copy else self._handle
+        return _native.export_dlpack(handle, _types.TO_DLPACK[self.dtype], device)
+
+    def __repr__(self) -> str:
+        contents = "donated" if self.is_deleted() else np.array2string(self.__array__())
+        return f"ferry.Array({contents}, dtype={self.dtype}, memory_kind={self.memory_kind})"

@@ -1,0 +1,114 @@
+"""Compiling HLO text, and calling the result."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from ferry import _native
+from ferry._arguments import View, as_source, to_buffer
+from ferry._array import Array, ArraySpec
+from ferry._device import Device, resolve
+
+
+class CompileOptions(TypedDict, total=False):
+    """Sizes are bytes, or text such as "4GiB". Arguments and results count towards the limits."""
+
+    device: Device | str | None
+    device_memory_limit: int | str | None
+    host_memory_limit: int | str | None
+    exact_f32: bool  # No TF32.
+    cache_dir: str | os.PathLike[str] | None  # Keeps compiled kernels there.
+
+
+class Statistics(NamedTuple):
+    """Counted over one run, without moving its arguments into place."""
+
+    device_peak_bytes: int
+    host_peak_bytes: int
+    h2d_bytes: int
+    d2h_bytes: int
+    host_compute_calls: int
+
+
+def check_options(options: CompileOptions) -> None:
+    if unknown := options.keys() - CompileOptions.__annotations__.keys():
+        known = ", ".join(CompileOptions.__annotations__)
+        raise TypeError(f"unknown option '{min(unknown)}', expected one of {known}")
+
+
+def _limit(size: int | str | None) -> int:
+    if size is None:
+        return 0
+    count = _native.parse_size(size) if isinstance(size, str) else size
+    if count <= 0:
+        raise ValueError(f"found the memory limit {size!r}, expected a positive size")
+    return count
+
+
+class Executable:
+    """Takes the leaves of a module's parameters, and gives the leaves of its result.
+
+    Threads may call it at the same time. An `Array` that the module aliases to a result is donated.
+    """
+
+    def __init__(self, hlo: str, name: str, options: CompileOptions) -> None:
+        check_options(options)
+        self.device = resolve(options.get("device"))
+        cache_dir = options.get("cache_dir")
+        self._handle, parameters, results, diagnostics = _native.compile(
+            self.device._handle,
+            hlo,
+            name,
+            _limit(options.get("device_memory_limit")),
+            _limit(options.get("host_memory_limit")),
+            options.get("exact_f32", False),
+            None if cache_dir is None else os.fspath(cache_dir),
+        )
+        self.parameters = tuple(map(ArraySpec.from_native, parameters))
+        self.results = tuple(map(ArraySpec.from_native, results))
+        self._counts: tuple[int, int, int, int, int] | None = None
+        if diagnostics:
+            warnings.warn(diagnostics.rstrip(), stacklevel=3)
+
+    def __call__(self, *arguments: Any) -> list[Array]:
+        if len(arguments) != len(self.parameters):
+            raise TypeError(f"found {len(arguments)} arguments, expected {len(self.parameters)}")
+        return self._run([self._checked(i, value) for i, value in enumerate(arguments)])
+
+    def report(self) -> str:
+        """Where memory and time are predicted to go."""
+        return _native.report(self._handle)
+
+    def stats(self) -> Statistics:
+        """Of the latest call."""
+        if self._counts is None:
+            raise _native.Error("there are no statistics before the first call")
+        return Statistics(*self._counts)
+
+    def _checked(self, index: int, value: Any) -> Array | View:
+        spec = self.parameters[index]
+        is_number = type(value) in (bool, int, float, complex)
+        if is_number and np.result_type(value, spec.dtype) == spec.dtype:
+            value = np.asarray(value, spec.dtype)
+        source = as_source(value, self.device)
+        if source.shape != spec.shape or source.dtype != spec.dtype:
+            raise TypeError(
+                f"parameter {index} is given {source.dtype}{list(source.shape)}, "
+                f"expected {spec.dtype}{list(spec.shape)}"
+            )
+        return source
+
+    def _run(self, sources: Sequence[Array | View]) -> list[Array]:
+        device = self.device
+        pairs = zip(sources, self.parameters, strict=True)
+        buffers = tuple([to_buffer(source, spec, device, borrow=True) for source, spec in pairs])
+        results, self._counts = _native.execute(self._handle, buffers)
+        return [Array(it, spec, device) for it, spec in zip(results, self.results, strict=True)]
+
+
+def compile(hlo: str, *, name: str = "<hlo>", **options: Unpack[CompileOptions]) -> Executable:
+    """Compiles HLO text, which diagnostics call `name`."""
+    return Executable(hlo, name, options)

@@ -1,0 +1,252 @@
+"""`ferry.jit`: JAX traces, and Ferry compiles and runs. JAX is imported on first use."""
+
+import functools
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from ferry import _native
+from ferry._arguments import View, as_source, to_buffer
+from ferry._array import Array, ArraySpec, MemoryKind
+from ferry._device import Device, resolve
+from ferry._executable import CompileOptions, Executable, Statistics, check_options
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+
+# Shape, type, memory kind, and whether the type is weak. A plain tuple is the fastest to make.
+_Leaf = tuple[tuple[int, ...], Any, MemoryKind, bool]
+
+
+@functools.cache
+def _narrowed(dtype: Any, x64: bool) -> Any:
+    """What JAX makes of a type. Its answer depends on `x64`."""
+    import jax
+
+    return jax.dtypes.canonicalize_dtype(dtype)
+
+
+def _take(value: Any, device: Device, x64: bool) -> tuple[Array | View, _Leaf]:
+    """An argument's memory, with the type that JAX would give it."""
+    if type(value) is Array and value.device is device:
+        spec = value.spec
+        if _narrowed(spec.dtype, x64) == spec.dtype:
+            return value, (spec.shape, spec.dtype, spec.memory_kind, False)
+    is_weak = False
+    if type(value) in _PYTHON_NUMBERS:
+        is_weak = type(value) is not bool
+        value = np.asarray(value, _narrowed(type(value), x64))
+    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
+        return _take_jax_array(value, device)
+    source = as_source(value, device)
+    dtype = _narrowed(source.dtype, x64)
+    if dtype != source.dtype:
+        source = View(np.asarray(value).astype(dtype), device)
+    return source, (source.shape, dtype, "device", is_weak)
+
+
+def _take_jax_array(array: Any, device: Device) -> tuple[View, _Leaf]:
+    import jax
+
+    from ferry import _lowering
+
+    if isinstance(array, jax.core.Tracer):
+        raise TypeError("ferry.jit cannot be called inside a JAX transformation")
+    is_key = _lowering.is_key(array.dtype)
+    kind = _lowering.memory_kind(array.sharding)
+    data = jax.random.key_data(array) if is_key else array
+    is_reachable = kind == "device" and device.is_gpu and data.device.platform != "cpu"
+    view = View(data if is_reachable else np.asarray(data), device)
+    return view, (array.shape, array.dtype, kind, not is_key and array.weak_type)
+
+
+def _as_tuple(items: Any) -> tuple[Any, ...]:
+    return (items,) if isinstance(items, int | str) else tuple(items)
+
+
+def _static_parameters(
+    function: Callable[..., Any], numbers: tuple[int, ...], names: tuple[str, ...]
+) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """As in JAX, whichever of the two is left out follows from the other."""
+    if bool(numbers) == bool(names):
+        return numbers, names
+    parameters = inspect.signature(function).parameters.values()
+    static = {
+        number: it.name
+        for number, it in enumerate(parameters)
+        if it.kind == it.POSITIONAL_OR_KEYWORD and (number in numbers or it.name in names)
+    }
+    return numbers or tuple(static), names or tuple(static.values())
+
+
+class _Compiled(NamedTuple):
+    executable: Executable
+    result_tree: Any
+    key_results: dict[int, Any]  # The implementation of each result that is a random key.
+
+
+class JitFunction:
+    """See `jit`."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        shardings: tuple[Any, Any],
+        static: tuple[tuple[int, ...], tuple[str, ...]],
+        donate_argnums: tuple[int, ...],
+        options: CompileOptions,
+    ) -> None:
+        import jax
+
+        check_options(options)
+        functools.update_wrapper(self, function, updated=())
+        self._jax = jax
+        self._function = function
+        self._in_shardings, self._out_shardings = shardings
+        self._static_numbers, self._static_names = static
+        self._donate_argnums = donate_argnums
+        self._options = options
+        self._device = resolve(options.get("device"))
+        self._cache: dict[Hashable, _Compiled] = {}
+        self._compiling = threading.RLock()
+        self._latest: Executable | None = None
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        (executable, result_tree, key_results), sources = self._prepare(args, kwargs)
+        results: list[Any] = executable._run(sources)
+        for i, impl in key_results.items():
+            results[i] = self._jax.random.wrap_key_data(np.asarray(results[i]), impl=impl)
+        return result_tree.unflatten(results)
+
+    def compile(self, *args: Any, **kwargs: Any) -> Executable:
+        """Compiles for these arguments without running. The result takes and gives leaves."""
+        return self._prepare(args, kwargs)[0].executable
+
+    def report(self) -> str:
+        """Where memory and time are predicted to go, for the latest arguments."""
+        return self._latest_executable().report()
+
+    def stats(self) -> Statistics:
+        """Of the latest call."""
+        return self._latest_executable().stats()
+
+    def _latest_executable(self) -> Executable:
+        if self._latest is None:
+            raise _native.Error("nothing is compiled before the first call")
+        return self._latest
+
+    def _prepare(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[_Compiled, list[Array | View]]:
+        static: dict[int | str, Any] = {}
+        if self._static_numbers or self._static_names:
+            args, kwargs, static = self._split(args, kwargs)
+        config = self._jax.config
+        x64 = config.jax_enable_x64
+        values, tree = self._jax.tree_util.tree_flatten((args, kwargs))
+        sources, leaves = [], []
+        for value in values:
+            source, leaf = _take(value, self._device, x64)
+            sources.append(source)
+            leaves.append(leaf)
+        # 1, 1.0 and True are equal, and yet trace differently.
+        constants = tuple([(at, type(it), it) for at, it in static.items()]) if static else ()
+        key = (tree, *leaves, constants, x64, config.jax_default_matmul_precision)
+        compiled = self._cache.get(key)
+        if compiled is None:
+            with self._compiling:
+                compiled = self._cache.get(key) or self._compile(tree, leaves, static)
+                self._cache[key] = compiled
+        self._latest = compiled.executable
+        return compiled, sources
+
+    def _split(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any], dict[int | str, Any]]:
+        """Takes the static arguments out, and gives them by position or name."""
+        numbers = {i + len(args) if i < 0 else i for i in self._static_numbers}
+        static: dict[int | str, Any] = {i: it for i, it in enumerate(args) if i in numbers}
+        static.update((name, kwargs[name]) for name in self._static_names if name in kwargs)
+        traced = tuple(it for i, it in enumerate(args) if i not in static)
+        return traced, {name: it for name, it in kwargs.items() if name not in static}, static
+
+    def _compile(self, tree: Any, leaves: list[_Leaf], static: dict[int | str, Any]) -> _Compiled:
+        from ferry import _lowering
+
+        jax = self._jax
+        stated = self._in_shardings
+        stated = tuple(stated) if isinstance(stated, list) else stated
+        stated_kinds = _lowering.leaf_kinds((stated, None), tree.unflatten(range(len(leaves))))
+        kinds = [kind or leaf[2] for kind, leaf in zip(stated_kinds, leaves, strict=True)]
+        traced, kwargs = tree.unflatten(
+            jax.ShapeDtypeStruct(shape, dtype, sharding=_lowering.to_sharding(kind), weak_type=weak)
+            for (shape, dtype, _, weak), kind in zip(leaves, kinds, strict=True)
+        )
+        args = list(traced)
+        for place, value in static.items():
+            if isinstance(place, int):
+                args.insert(place, value)
+            else:
+                kwargs[place] = value
+        text, result = _lowering.lower(
+            self._function,
+            args,
+            kwargs,
+            kinds,
+            self._out_shardings,
+            static_argnums=self._static_numbers,
+            static_argnames=self._static_names,
+            donate_argnums=self._donate_argnums,
+        )
+        results, result_tree = jax.tree.flatten(result)
+        key_results = {
+            i: _lowering.key_implementation(it)
+            for i, it in enumerate(results)
+            if _lowering.is_key(it.dtype)
+        }
+        name = f"<{getattr(self._function, '__name__', 'function')}>"
+        return _Compiled(Executable(text, name, self._options), result_tree, key_results)
+
+
+def jit(
+    function: Callable[..., Any],
+    /,
+    *,
+    in_shardings: Any = None,
+    out_shardings: Any = None,
+    donate_argnums: int | Iterable[int] = (),
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    **options: Unpack[CompileOptions],
+) -> JitFunction:
+    """Like `jax.jit`, with trees of `Array` for results.
+
+    Only the memory kind of a sharding matters, so "device" and "pinned_host" may stand for one.
+    Without one, an argument is taken where it is.
+    """
+    static = _static_parameters(function, _as_tuple(static_argnums), _as_tuple(static_argnames))
+    shardings = (in_shardings, out_shardings)
+    return JitFunction(function, shardings, static, _as_tuple(donate_argnums), options)
+
+
+def device_put(tree: Any, sharding: Any = "device", *, device: Device | str | None = None) -> Any:
+    """Copies a tree's arrays to where calls can take them without a copy."""
+    import jax
+
+    from ferry import _lowering
+
+    target = resolve(device)
+
+    def put(value: Any, kind: MemoryKind | None) -> Array:
+        source, _ = _take(value, target, jax.config.jax_enable_x64)
+        spec = ArraySpec(source.shape, source.dtype, kind or "device")
+        return Array(to_buffer(source, spec, target, borrow=False), spec, target)
+
+    values, structure = jax.tree.flatten(tree)
+    return structure.unflatten(map(put, values, _lowering.leaf_kinds(sharding, tree)))

@@ -1,0 +1,91 @@
+"""From a JAX function to HLO text that says all that Ferry needs. Importing this imports JAX."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from ferry._array import MemoryKind
+
+_LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=, [a-z_]+=|\n)")
+_ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
+
+
+def memory_kind(sharding: Any) -> MemoryKind:
+    """Of a JAX sharding, a `jax.memory.Space`, or the name of a kind."""
+    if isinstance(sharding, jax.memory.Space):
+        return "pinned_host" if sharding == jax.memory.Space.Host else "device"
+    if isinstance(sharding, jax.sharding.Sharding):
+        if sharding.num_devices > 1:
+            raise ValueError(f"Ferry runs on one device, but found {sharding}")
+        sharding = sharding.memory_kind or "device"
+    if sharding not in ("device", "pinned_host", "unpinned_host"):
+        raise ValueError(f"found {sharding!r}, expected a sharding, 'device' or 'pinned_host'")
+    return "device" if sharding == "device" else "pinned_host"
+
+
+def to_sharding(kind: Any) -> Any:
+    return jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=memory_kind(kind))
+
+
+def leaf_kinds(shardings: Any, tree: Any) -> list[MemoryKind | None]:
+    """For each leaf of `tree`, what the prefix `shardings` says of it."""
+    kinds: list[MemoryKind | None] = []
+
+    def add(sharding: Any, subtree: Any) -> None:
+        kind = None if sharding is None else memory_kind(sharding)
+        kinds.extend(kind for _ in jax.tree.leaves(subtree))
+
+    jax.tree.map(add, shardings, tree, is_leaf=lambda it: it is None)
+    return kinds
+
+
+def is_key(dtype: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def key_implementation(key: Any) -> Any:
+    """`jax.random.key_impl` for the shape of a key."""
+    found = []
+    jax.eval_shape(
+        lambda it: found.append(jax.random.key_impl(it)), jax.ShapeDtypeStruct((), key.dtype)
+    )
+    return found[0]
+
+
+def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
+    """Gives S(5) to the parameters and results in host memory, which JAX's text leaves out."""
+    layout = _LAYOUT.search(text)
+    if layout is None or len(_ARRAY.findall(layout[1])) != len(kinds):
+        raise TypeError("JAX gave the function hidden arguments or results, as it does for effects")
+    pending = iter(kinds)
+
+    def mark(array: re.Match[str]) -> str:
+        on_host = next(pending) == "pinned_host"
+        return f"{array[1]}{{{array[2] or ''}:S(5)}}" if on_host else array[0]
+
+    return text[: layout.start(1)] + _ARRAY.sub(mark, layout[1]) + text[layout.end(1) :]
+
+
+def lower(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    parameter_kinds: Sequence[MemoryKind],
+    out_shardings: Any,
+    **jit_options: Any,
+) -> tuple[str, Any]:
+    """Gives the text, and the result as a tree of shapes. Traced arguments are shapes too."""
+    if out_shardings is not None:
+        jit_options["out_shardings"] = jax.tree.map(to_sharding, out_shardings)
+    traced = jax.jit(function, keep_unused=True, **jit_options).trace(*args, **kwargs)
+    # Lowering for the CPU would drop the placement annotations.
+    lowered = traced.lower(lowering_platforms=("cuda",))
+    stated = leaf_kinds(out_shardings, lowered.out_info)
+    result_kinds = [
+        kind or memory_kind(result.memory_space)
+        for kind, result in zip(stated, traced.jaxpr.out_avals, strict=True)
+    ]
+    text = lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True)
+    return with_host_layouts(text, [*parameter_kinds, *result_kinds]), lowered.out_info

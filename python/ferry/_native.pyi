@@ -1,0 +1,49 @@
+from typing import Any, NewType, TypeAlias
+
+import numpy.typing as npt
+
+DeviceHandle = NewType("DeviceHandle", object)
+BufferHandle = NewType("BufferHandle", object)
+ExecutableHandle = NewType("ExecutableHandle", object)
+# The element type as HLO spells it, the dimensions, and whether it is in host memory.
+Shape: TypeAlias = tuple[str, tuple[int, ...], bool]
+DlpackType: TypeAlias = tuple[int, int, int]  # Code, bits and lanes.
+
+class Error(RuntimeError): ...
+class OutOfMemoryError(Error): ...
+
+def open_device(platform: str | None, ordinal: int, /) -> tuple[DeviceHandle, str, str, int]:
+    """Also gives its platform, its name and its stream for buffers."""
+
+def synchronize(device: DeviceHandle, /) -> None: ...
+def make_buffer(device: DeviceHandle, shape: Shape, address: int, borrow: bool, /) -> BufferHandle:
+    """Borrows memory in the shape's space, or else copies the CPU's."""
+
+def copy_buffer(buffer: BufferHandle, on_host: bool, /) -> BufferHandle: ...
+def read_buffer(buffer: BufferHandle, into: npt.NDArray[Any], /) -> None: ...
+def buffer_address(buffer: BufferHandle, /) -> int | None:
+    """None once donated."""
+
+def array_address(array: npt.NDArray[Any], /) -> int: ...
+def inspect_dlpack(capsule: object, /) -> tuple[int, DlpackType, tuple[int, ...], bool]:
+    """Address, type, dimensions and whether it is row-major. The capsule keeps the memory."""
+
+def export_dlpack(buffer: BufferHandle, type: DlpackType, device: tuple[int, int], /) -> Any: ...
+def parse_size(text: str, /) -> int: ...
+def compile(
+    device: DeviceHandle,
+    hlo: str,
+    file_name: str,
+    device_memory_limit: int,
+    host_memory_limit: int,
+    exact_f32: bool,
+    cache_folder: str | None,
+    /,
+) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]:
+    """Also gives the parameters, the results and the warnings."""
+
+def report(executable: ExecutableHandle, /) -> str: ...
+def execute(
+    executable: ExecutableHandle, arguments: tuple[BufferHandle, ...], /
+) -> tuple[tuple[BufferHandle, ...], tuple[int, int, int, int, int]]:
+    """Also gives the fields of Statistics."""

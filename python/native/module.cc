@@ -1,0 +1,208 @@
+// ferry._native: the C interface, function by function. _native.pyi describes it.
+
+#include <array>
+#include <vector>
+
+#include "dlpack_capsules.h"
+#include "handles.h"
+
+namespace ferry::python {
+namespace {
+
+constexpr auto kDevice = Unbox<FerryDevice>;
+constexpr auto kBuffer = Unbox<FerryBuffer>;
+constexpr auto kExecutable = Unbox<FerryExecutable>;
+
+FerrySpace SpaceOf(int on_host) { return on_host != 0 ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE; }
+
+int ToAddress(PyObject* number, void** address) {
+  *address = PyLong_AsVoidPtr(number);
+  return PyErr_Occurred() == nullptr;
+}
+
+int ToDims(PyObject* tuple, std::vector<int64_t>* dims) {
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i) {
+    dims->push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple, i)));
+  }
+  return PyErr_Occurred() == nullptr;
+}
+
+PyObject* FromShape(const FerryShape& shape) {
+  return Py_BuildValue("sNN", shape.type, TupleOf(shape.dims, shape.rank, PyLong_FromLongLong),
+                       PyBool_FromLong(shape.space == FERRY_SPACE_HOST));
+}
+
+template <auto kList>
+PyObject* ShapesOf(const FerryExecutable* executable) {
+  size_t count = 0;
+  const FerryShape* shapes = kList(executable, &count);
+  return TupleOf(shapes, count, FromShape);
+}
+
+template <typename Function>
+bool Call(Function function) {
+  return Succeeded(WithoutGil(function));
+}
+
+PyObject* OpenDevice(PyObject* /*module*/, PyObject* arguments) {
+  const char* platform = nullptr;
+  int ordinal = 0;
+  FerryDevice* device = nullptr;
+  if (!PyArg_ParseTuple(arguments, "zi", &platform, &ordinal) ||
+      !Call([&] { return ferry_device_open(platform, ordinal, &device); })) {
+    return nullptr;
+  }
+  const Reference handle(Box(device));
+  if (handle == nullptr) return nullptr;
+  return Py_BuildValue("OsNN", handle.get(), ferry_device_platform(device),
+                       Text(ferry_device_name(device)),
+                       PyLong_FromVoidPtr(ferry_device_stream(device)));
+}
+
+PyObject* Synchronize(PyObject* /*module*/, PyObject* handle) {
+  FerryDevice* device = nullptr;
+  const bool ok =
+      kDevice(handle, &device) && Call([&] { return ferry_device_synchronize(device); });
+  return ok ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* MakeBuffer(PyObject* /*module*/, PyObject* arguments) {
+  FerryDevice* device = nullptr;
+  const char* type = nullptr;
+  std::vector<int64_t> dims;
+  int on_host = 0;
+  void* address = nullptr;
+  int borrow = 0;
+  if (!PyArg_ParseTuple(arguments, "O&(sO&p)O&p", kDevice, &device, &type, ToDims, &dims, &on_host,
+                        ToAddress, &address, &borrow)) {
+    return nullptr;
+  }
+  const FerryShape shape = {type, dims.size(), dims.data(), SpaceOf(on_host)};
+  FerryBuffer* buffer = nullptr;
+  const bool ok = borrow != 0
+                      ? Succeeded(ferry_buffer_wrap(device, &shape, address, &buffer))
+                      : Call([&] { return ferry_buffer_create(device, &shape, address, &buffer); });
+  return ok ? Box(buffer) : nullptr;
+}
+
+PyObject* CopyBuffer(PyObject* /*module*/, PyObject* arguments) {
+  FerryBuffer* buffer = nullptr;
+  int on_host = 0;
+  FerryBuffer* copy = nullptr;
+  const bool ok = PyArg_ParseTuple(arguments, "O&p", kBuffer, &buffer, &on_host) &&
+                  Call([&] { return ferry_buffer_copy(buffer, SpaceOf(on_host), &copy); });
+  return ok ? Box(copy) : nullptr;
+}
+
+PyObject* ReadBuffer(PyObject* /*module*/, PyObject* arguments) {
+  FerryBuffer* buffer = nullptr;
+  Py_buffer view;
+  if (!PyArg_ParseTuple(arguments, "O&w*", kBuffer, &buffer, &view)) return nullptr;
+  const bool ok = Call([&] { return ferry_buffer_read(buffer, view.buf, view.len); });
+  PyBuffer_Release(&view);
+  return ok ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* BufferAddress(PyObject* /*module*/, PyObject* handle) {
+  FerryBuffer* buffer = nullptr;
+  if (!kBuffer(handle, &buffer)) return nullptr;
+  return ferry_buffer_is_donated(buffer) ? Py_NewRef(Py_None)
+                                         : PyLong_FromVoidPtr(ferry_buffer_data(buffer));
+}
+
+PyObject* ArrayAddress(PyObject* /*module*/, PyObject* array) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0) return nullptr;
+  PyObject* address = PyLong_FromVoidPtr(view.buf);
+  PyBuffer_Release(&view);
+  return address;
+}
+
+PyObject* ParseSize(PyObject* /*module*/, PyObject* arguments) {
+  const char* text = nullptr;
+  int64_t bytes = 0;
+  const bool ok =
+      PyArg_ParseTuple(arguments, "s", &text) && Succeeded(ferry_parse_size(text, &bytes));
+  return ok ? PyLong_FromLongLong(bytes) : nullptr;
+}
+
+PyObject* Compile(PyObject* /*module*/, PyObject* arguments) {
+  FerryDevice* device = nullptr;
+  const char* hlo = nullptr;
+  Py_ssize_t size = 0;
+  FerryCompileOptions options = {.struct_size = sizeof(options)};
+  int exact_f32 = 0;
+  if (!PyArg_ParseTuple(arguments, "O&s#sllpz", kDevice, &device, &hlo, &size, &options.file_name,
+                        &options.device_memory_limit, &options.host_memory_limit, &exact_f32,
+                        &options.cache_folder)) {
+    return nullptr;
+  }
+  options.exact_f32 = exact_f32 != 0;
+  FerryExecutable* made = nullptr;
+  if (!Call([&] { return ferry_compile(device, hlo, size, &options, &made); })) return nullptr;
+  const Reference handle(Box(made));
+  if (handle == nullptr) return nullptr;
+  return Py_BuildValue("ONNN", handle.get(), ShapesOf<ferry_executable_parameters>(made),
+                       ShapesOf<ferry_executable_results>(made),
+                       Text(ferry_executable_warnings(made)));
+}
+
+PyObject* Report(PyObject* /*module*/, PyObject* handle) {
+  FerryExecutable* executable = nullptr;
+  if (!kExecutable(handle, &executable)) return nullptr;
+  return Text(WithoutGil([&] { return ferry_executable_report(executable); }));
+}
+
+PyObject* Execute(PyObject* /*module*/, PyObject* arguments) {
+  FerryExecutable* executable = nullptr;
+  PyObject* handles = nullptr;
+  if (!PyArg_ParseTuple(arguments, "O&O!", kExecutable, &executable, &PyTuple_Type, &handles)) {
+    return nullptr;
+  }
+  std::vector<FerryBuffer*> inputs(PyTuple_Size(handles));
+  for (Py_ssize_t i = 0; i < std::ssize(inputs); ++i) {
+    if (!kBuffer(PyTuple_GetItem(handles, i), &inputs[i])) return nullptr;
+  }
+  size_t count = 0;
+  ferry_executable_results(executable, &count);
+  std::vector<FerryBuffer*> results(count);
+  FerryStatistics counts = {.struct_size = sizeof(counts)};
+  if (!Call([&] {
+        return ferry_execute(executable, inputs.data(), inputs.size(), results.data(), count,
+                             /*stream=*/nullptr, &counts);
+      })) {
+    return nullptr;
+  }
+  return Py_BuildValue("N(lllll)", TupleOf(results.data(), count, Box<FerryBuffer>),
+                       counts.device_peak_bytes, counts.host_peak_bytes, counts.h2d_bytes,
+                       counts.d2h_bytes, counts.host_compute_calls);
+}
+
+auto methods = std::to_array<PyMethodDef>({
+    {"open_device", OpenDevice, METH_VARARGS},
+    {"synchronize", Synchronize, METH_O},
+    {"make_buffer", MakeBuffer, METH_VARARGS},
+    {"copy_buffer", CopyBuffer, METH_VARARGS},
+    {"read_buffer", ReadBuffer, METH_VARARGS},
+    {"buffer_address", BufferAddress, METH_O},
+    {"array_address", ArrayAddress, METH_O},
+    {"inspect_dlpack", InspectDlpack, METH_O},
+    {"export_dlpack", ExportDlpack, METH_VARARGS},
+    {"parse_size", ParseSize, METH_VARARGS},
+    {"compile", Compile, METH_VARARGS},
+    {"report", Report, METH_O},
+    {"execute", Execute, METH_VARARGS},
+    {},
+});
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferry._native", nullptr, -1, methods.data()};
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier): Python's name.
+PyMODINIT_FUNC PyInit__native() {
+  Reference module(PyModule_Create(&definition));
+  return module != nullptr && AddExceptions(module.get()) ? module.release() : nullptr;
+}
+
+}  // namespace ferry::python

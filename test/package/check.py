@@ -1,0 +1,94 @@
+"""Uses Ferry as others would, outside the checkout: each way in runs an offloaded program.
+
+The default ways use what `./dev package` wrote. The two from git build the last commit anew.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+MODULE = PROJECT / "examples/demo/train_offload.hlo"
+JIT = """
+import ferry, jax, numpy as np
+square = ferry.jit(
+    lambda table: jax.device_put(table[1], jax.memory.Space.Device) ** 2, in_shardings="pinned_host"
+)
+squares = square(np.arange(1, 9, dtype=np.float32).reshape(2, 4))
+print(*np.asarray(squares, int), "from", square.stats().h2d_bytes, "bytes")
+print(*(line.split()[-1] for line in open("/proc/self/maps") if "libLLVM" in line), sep="\\n")
+"""
+SQUARES = "25 36 49 64 from 16 bytes"
+
+
+def run(*command: str | Path, expect: str = "") -> str:
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode != 0 or expect not in result.stdout:
+        sys.exit(f"{command} gave status {result.returncode}, and:\n{result.stdout}")
+    return result.stdout
+
+
+def packaged(pattern: str) -> Path:
+    found = sorted(PROJECT.glob(f"dist/{pattern}"))
+    return found[-1] if found else sys.exit("Run ./dev package first.")
+
+
+def unpacked(folder: Path) -> Path:
+    if not (folder / "archive").exists():
+        (folder / "archive").mkdir()
+        run("tar", "-xf", packaged("*.tar.gz"), "-C", folder / "archive", "--strip-components=1")
+    return folder / "archive"
+
+
+def check_python(environment: Path, requirement: str) -> None:
+    run(sys.executable, "-m", "venv", environment)
+    tools = environment / "bin"
+    pins = PROJECT / "requirements-dev.txt"
+    run(tools / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, requirement)
+    _, *libraries = run(tools / "python", "-I", "-c", JIT, expect=SQUARES).splitlines()
+    if not libraries or not all(Path(it).is_relative_to(environment) for it in libraries):
+        sys.exit(f"The package did not use its own LLVM, but {libraries}")
+    run(tools / "ferry-opt", MODULE, "--emit=thunks", expect="h2d")
+    run(tools / "ferry-run", MODULE, "--random-inputs")
+
+
+def check_cmake(project: Path, setting: str) -> None:
+    shutil.copytree(PROJECT / "examples/cpp", project)
+    run("cmake", "-S", project, "-B", project / "build", "-GNinja", setting)
+    run("cmake", "--build", project / "build", "--target", "offload", "extend")
+    run(project / "build/offload", expect=SQUARES)
+    run(project / "build/extend", expect="3 13 35")
+
+
+def check_c(folder: Path) -> None:
+    root = unpacked(folder)
+    flags = [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-lferry"]
+    source = PROJECT / "examples/c/offload.c"
+    run("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", source, *flags, "-o", folder / "offload")
+    run(folder / "offload", expect="3 6 9 12 from 16 bytes")
+    run(root / "bin/ferry-opt", MODULE, "--emit=thunks", expect="h2d")
+
+
+WAYS = {
+    "wheel": lambda at: check_python(at / "wheel", f"{packaged('*.whl')}[jax]"),
+    "find_package": lambda at: check_cmake(at / "found", f"-DCMAKE_PREFIX_PATH={unpacked(at)}"),
+    "c": check_c,
+    "pip-git": lambda at: check_python(at / "pip", f"ferry[jax] @ git+{PROJECT.as_uri()}"),
+    "FetchContent": lambda at: check_cmake(at / "fetched", f"-DFERRY_GIT_URL={PROJECT.as_uri()}"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=["wheel", "find_package", "c"])
+    with tempfile.TemporaryDirectory() as folder:
+        for way in parser.parse_args().ways:
+            WAYS[way](Path(folder).resolve())
+            print(f"{way}: passed", flush=True)
+
+
+if __name__ == "__main__":
+    main()

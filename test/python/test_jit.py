@@ -1,0 +1,125 @@
+"""`ferry.jit` against `jax.jit`."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import ferry
+
+X = np.arange(12, dtype=np.float32).reshape(3, 4)
+HOST = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+
+
+def assert_like_jax(function, *args, **kwargs) -> None:
+    got = ferry.jit(function, exact_f32=True)(*args, **kwargs)
+    want = jax.jit(function)(*args, **kwargs)
+    assert jax.tree.structure(got) == jax.tree.structure(want)
+    for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
+        np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-5, strict=True)
+
+
+def test_trees_keywords_and_unused_arguments() -> None:
+    def function(tree, unused, *, scale):
+        return {"sum": tree["a"] + tree["b"][0] * scale, "none": None, "same": [tree["a"]] * 2}
+
+    assert_like_jax(function, {"a": X, "b": (jnp.ones(4), None)}, X, scale=np.float32(3))
+    assert_like_jax(lambda: jnp.arange(3))
+    assert_like_jax(lambda x: None, X)
+
+
+def test_types_follow_jax() -> None:
+    assert_like_jax(lambda x, s, n, b: (x * s, n + 1, ~b), X.astype(np.float16), 0.5, 3, True)
+    assert_like_jax(lambda x, i: x[i], X.astype(np.float64), np.array([2, 0]))
+
+
+def test_x64_is_part_of_the_signature() -> None:
+    double = ferry.jit(lambda x: x * 2)
+    assert double(np.ones(2)).dtype == np.float32
+    with jax.enable_x64(True):
+        assert double(np.ones(2)).dtype == np.float64
+
+
+def test_large_constants_arrive_whole() -> None:
+    table = np.random.default_rng(0).standard_normal((40, 50), np.float32)
+    assert_like_jax(lambda x: x * table, np.float32(2))
+
+
+def test_random_keys_go_in_and_out() -> None:
+    def draw(key):
+        key, other = jax.random.split(key)
+        return key, jax.random.bits(other, (5,))
+
+    ours = theirs = jax.random.key(7)
+    compiled = ferry.jit(draw)
+    for _ in range(2):
+        (ours, got), (theirs, want) = compiled(ours), draw(theirs)
+        np.testing.assert_array_equal(got, want)
+
+
+def test_traces_once_for_each_signature() -> None:
+    traces = []
+
+    @functools.partial(ferry.jit, static_argnums=0)
+    def scale(factor, x):
+        traces.append((factor, x.shape))
+        return x * factor
+
+    np.testing.assert_array_equal(scale(2, scale(2, X)), X * 4)
+    np.testing.assert_array_equal(scale(3, X), X * 3)
+    np.testing.assert_array_equal(scale(2, X[0]), X[0] * 2)
+    assert traces == [(2, (3, 4)), (3, (3, 4)), (2, (4,))]
+    np.testing.assert_array_equal(scale(x=X, factor=5), X * 5)
+    assert (scale(1, np.int32(1)).dtype, scale(1.0, np.int32(1)).dtype) == (np.int32, np.float32)
+
+
+@pytest.mark.parametrize("sharding", [None, HOST, "pinned_host"])
+def test_donated_state_stays_in_place(sharding) -> None:
+    def add(count, state, x):
+        return jax.device_put(state, jax.memory.Space.Device) + x, count + 1
+
+    step = ferry.jit(
+        add,
+        in_shardings=(sharding, None),
+        out_shardings=(sharding, None),
+        static_argnums=0,
+        donate_argnums=1,
+    )
+    first, _ = step(0, X, X)
+    address = first.unsafe_buffer_pointer()
+    second, _ = step(0, first, X)
+    assert first.is_deleted()
+    assert second.unsafe_buffer_pointer() == address
+    assert second.memory_kind == ("pinned_host" if sharding else "device")
+    assert step.stats().h2d_bytes == step.stats().d2h_bytes == (X.nbytes if sharding else 0)
+    np.testing.assert_array_equal(second, X * 3)
+
+
+def test_without_shardings_arrays_are_taken_where_they_are() -> None:
+    def bounce(x):
+        x = jax.device_put(x, jax.memory.Space.Device)
+        return jax.device_put(-x, jax.memory.Space.Host)
+
+    compiled = ferry.jit(bounce)
+    for x in (ferry.device_put(X, HOST), jax.device_put(X, HOST)):
+        y = compiled(x)
+        assert (y.memory_kind, compiled.stats().h2d_bytes) == ("pinned_host", X.nbytes)
+        np.testing.assert_array_equal(y, -X)
+    compiled(X)
+    assert compiled.stats().h2d_bytes == 0
+
+
+def test_bad_arguments() -> None:
+    negate = ferry.jit(lambda x: -x)
+    with pytest.raises(ferry.Error, match="before the first call"):
+        negate.report()
+    with pytest.raises(TypeError):
+        negate("text")
+    with pytest.raises(TypeError, match="inside a JAX transformation"):
+        jax.grad(negate)(1.0)
+    with pytest.raises(ValueError, match="found 'disk'"):
+        ferry.jit(lambda x: -x, in_shardings="disk")(X)
+    with pytest.raises(ferry.Error, match='unknown custom call "elsewhere"'):
+        ferry.jit(jax.ffi.ffi_call("elsewhere", jax.ShapeDtypeStruct((), np.float32)))(X)
