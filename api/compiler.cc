@@ -1,23 +1,85 @@
 #include "ferry/api/compiler.h"
 
+#include <algorithm>
+#include <chrono>
 #include <utility>
 
+#include "ferry/api/plan_search.h"
 #include "ferry/codegen/lowering/lowering.h"
+#include "ferry/passes/planning/decisions.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
+namespace {
+
+using HostProgram = absl::StatusOr<std::shared_ptr<const Program>>;
+
+bool HasDecisions(const Module& module) {
+  return std::ranges::any_of(module.PostOrder(),
+                             [](const Instruction* it) { return DecisionOf(*it).has_value(); });
+}
+
+// Makes `module` what `original.Clone()` would be. Its parts point to it, so it cannot be assigned.
+void Restore(const Module& original, Module& module) {
+  std::destroy_at(&module);
+  std::construct_at(&module, original.header().name);
+  module.SetEntry(module.AddClone(*original.entry()));
+  module.header() = original.header();
+  module.warnings() = original.warnings();
+  module.set_stack_frames(original.stack_frames());
+  if (original.source() != nullptr) {
+    module.set_source(std::make_shared<SourceFile>(*original.source()));
+  }
+}
+
+}  // namespace
 
 absl::Status Compiler::Optimize(Module& module) const {
-  return pipeline_.Run(module, options_, observer_);
+  const MemoryLimits limits = LimitsOf(options_);
+  if (!limits.device_bytes && !limits.host_bytes) return pipeline_.Run(module, options_, observer_);
+  const std::unique_ptr<Module> original = module.Clone();
+  FERRY_RETURN_IF_ERROR(pipeline_.Run(module, options_, observer_));
+  if (!HasDecisions(module)) {
+    FERRY_ASSIGN_OR_RETURN(const Program program, LowerForSize(module, options_));
+    if (CheckLimits(FootprintOf(program), limits).ok()) return absl::OkStatus();
+  }
+  return Replan(*original, module);
+}
+
+absl::Status Compiler::Replan(const Module& original, Module& module) const {
+  const auto compile = [this](Module& trial,
+                              const CompileOptions& options) -> absl::StatusOr<Program> {
+    FERRY_RETURN_IF_ERROR(pipeline_.Run(trial, options));
+    return LowerForSize(trial, options);
+  };
+  const auto start = std::chrono::steady_clock::now();
+  FERRY_ASSIGN_OR_RETURN(const CompileOptions planned, SearchPlan(original, options_, compile));
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  Restore(original, module);
+  if (observer_) observer_({"search-plan", /*changed=*/true, elapsed.count()}, module);
+  return pipeline_.Run(module, planned, observer_);
+}
+
+absl::StatusOr<Program> Compiler::LowerForSize(const Module& module,
+                                               const CompileOptions& options) const {
+  KernelCompiler unused(options.target, /*cache_folder=*/"");
+  return LowerToThunks(module, options, unused, [this](Module& host_module) -> HostProgram {
+    Compiler host = ForHost();
+    host.observer_ = nullptr;
+    FERRY_ASSIGN_OR_RETURN(Lowered lowered, host.Lower(host_module));
+    return std::make_shared<Program>(std::move(lowered.program));
+  });
 }
 
 absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
   FERRY_RETURN_IF_ERROR(Optimize(module));
   auto kernels = std::make_unique<KernelCompiler>(options_.target, cache_folder_);
+  const auto compile_for_host = [this](Module& host_module) -> HostProgram {
+    FERRY_ASSIGN_OR_RETURN(Compiled compiled, ForHost().Compile(host_module));
+    return std::move(compiled.program);
+  };
   FERRY_ASSIGN_OR_RETURN(Program program,
-                         LowerToThunks(module, options_, *kernels, [this](Module& host_module) {
-                           return CompileForHost(host_module);
-                         }));
+                         LowerToThunks(module, options_, *kernels, compile_for_host));
   return Lowered{std::move(program), std::move(kernels)};
 }
 
@@ -28,11 +90,10 @@ absl::StatusOr<Compiler::Compiled> Compiler::Compile(Module& module) const {
                   lowered.kernels->cache_hit()};
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> Compiler::CompileForHost(Module& module) const {
+Compiler Compiler::ForHost() const {
   Compiler host = *this;
   host.options_ = {.target = Target::Cpu(), .unroll_limit = options_.unroll_limit};
-  FERRY_ASSIGN_OR_RETURN(Compiled compiled, host.Compile(module));
-  return std::move(compiled.program);
+  return host;
 }
 
 }  // namespace ferry

@@ -35,12 +35,16 @@ class Compiler {
   };
 
   // Each goes one stage further than the one before. They rewrite `module` and add its warnings.
+  // The result fits the memory limits; see plan_search.h.
   absl::Status Optimize(Module& module) const;
   absl::StatusOr<Lowered> Lower(Module& module) const;
   absl::StatusOr<Compiled> Compile(Module& module) const;
 
  private:
-  absl::StatusOr<std::shared_ptr<const Program>> CompileForHost(Module& module) const;
+  Compiler ForHost() const;
+  // Thunks that tell the footprint of an optimized module, and that cannot run.
+  absl::StatusOr<Program> LowerForSize(const Module& module, const CompileOptions& options) const;
+  absl::Status Replan(const Module& original, Module& module) const;
 
   CompileOptions options_;
   Pipeline pipeline_ = DefaultPipeline();

@@ -26,6 +26,8 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> p
 
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options) {
   FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
+  FERRY_ASSIGN_OR_RETURN(const std::optional<int64_t> free_bytes, device.FreeMemory());
+  options.target.hardware.memory_bytes = free_bytes.value_or(0);
   if (LacksBlas(device)) options.use_blas = false;
   return options;
 }

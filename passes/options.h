@@ -13,6 +13,10 @@ struct CompileOptions {
   // Arguments and results count.
   std::optional<int64_t> device_memory_limit;
   std::optional<int64_t> host_memory_limit;
+  // What keeping a byte in a scan's stack is charged, in passes over a byte of device memory.
+  // Unset, scans stack what they were written to. Under a limit, the compiler looks for the best
+  // price.
+  std::optional<int64_t> memory_price;
 
   // No TF32. Otherwise f32 dots follow their operand_precision.
   bool exact_f32 = false;

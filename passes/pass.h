@@ -34,5 +34,6 @@ std::vector<Pass> LibraryPasses();
 std::vector<Pass> FusionPasses();
 std::vector<Pass> OverlapPasses();
 std::vector<Pass> MemoryPasses();
+std::vector<Pass> PlanningPasses();
 
 }  // namespace ferry

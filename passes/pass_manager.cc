@@ -31,8 +31,9 @@ std::vector<Pass> VerifierPasses() {
 
 std::vector<Pass> CollectCatalogs() {
   std::vector<Pass> all;
-  for (const auto catalog : {SimplifyPasses, PlacementPasses, ExpandPasses, LibraryPasses,
-                             FusionPasses, OverlapPasses, MemoryPasses, VerifierPasses}) {
+  for (const auto catalog :
+       {SimplifyPasses, PlacementPasses, ExpandPasses, LibraryPasses, FusionPasses, OverlapPasses,
+        MemoryPasses, PlanningPasses, VerifierPasses}) {
     std::ranges::move(catalog(), std::back_inserter(all));
   }
   return all;

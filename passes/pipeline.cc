@@ -24,6 +24,7 @@ Pipeline DefaultPipeline() {
 
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));
   simplify();
+  p.Add("replay-residuals");  // Before fusion, which then treats a replay as any other arithmetic.
   for (Pass& pass : LibraryPasses()) p.Add(std::move(pass));
   p.Add("expand-complex");  // For the arithmetic around library calls.
   simplify();
@@ -37,6 +38,8 @@ Pipeline DefaultPipeline() {
 
   p.Add("schedule");
   p.Add("insert-copies");
+  p.Add("offload-stacks");
+  p.Add("evict-values");
   p.Add("pipeline-loops");
   p.Add("async-transfers");
   p.Add("hide-latency");

@@ -37,6 +37,9 @@ struct Program {
   std::vector<KernelImage> kernels;
   ThunkSequence thunks;
   int32_t loop_count = 0;  // Loops are numbered from 0, for Rotation and ScalarExpr.
+  // The largest buffers at the peak of each space, as text to add to an error about that space.
+  std::string device_peak_note;
+  std::string host_peak_note;
 };
 
 // A slice, with the space of its allocation.

@@ -95,6 +95,13 @@ std::vector<Flag> CompileOptionFlags(CompileOptions& options) {
       SizeFlag("--device-memory-limit=SIZE", "Fit in this much, arguments and results included",
                options.device_memory_limit),
       SizeFlag("--host-memory-limit=SIZE", "Likewise for host memory", options.host_memory_limit),
+      {"--memory-price=N", "Replay a scan's residual if that costs less than N passes over it",
+       [&](std::string_view text) {
+         int64_t& price = options.memory_price.emplace();
+         return absl::SimpleAtoi(ToAbsl(text), &price) && price >= 0
+                    ? absl::OkStatus()
+                    : absl::InvalidArgumentError("expected an integer that is not negative");
+       }},
       SwitchFlag("--exact-f32", "Never use TF32 for f32 dots", options.exact_f32),
       SwitchFlag("--no-blas", "Generate kernels for matrix products", options.use_blas, false),
       SwitchFlag("--no-automatic-host-compute", "Make arithmetic on a host value an error",

@@ -8,6 +8,8 @@
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
+#include "ferry/passes/planning/peak_buffers.h"
+#include "ferry/runtime/execution/footprint.h"
 #include "ferry/runtime/thunks/control_flow.h"
 #include "ferry/support/status.h"
 
@@ -183,6 +185,13 @@ FrameBinding BindEntry(const Module& module, ProgramAssembler& assembler) {
   return binding;
 }
 
+std::string PeakNote(const MemoryUsage& memory) {
+  std::string note =
+      "note: the largest buffers at the peak are\n" + ListBuffers(BuffersAtPeak(memory));
+  note.pop_back();
+  return note;
+}
+
 }  // namespace
 
 absl::StatusOr<Program> LowerToThunks(const Module& module, const CompileOptions& options,
@@ -197,6 +206,10 @@ absl::StatusOr<Program> LowerToThunks(const Module& module, const CompileOptions
   if (!options.overlap) assembler.turn = std::make_shared<Resource>();
   const Frame entry(assembler, module.entry(), BindEntry(module, assembler));
   FERRY_ASSIGN_OR_RETURN(assembler.program.thunks, SequenceLowering(entry).Run());
+  assembler.program.device_peak_note = PeakNote(memory);
+  if (FootprintOf(assembler.program).host_bytes > 0) {
+    assembler.program.host_peak_note = PeakNote(MemoryUsage(module, MemorySpace::kHost));
+  }
   return std::move(assembler.program);
 }
 

@@ -10,7 +10,8 @@ bool Rotates(const AliasedBuffer& buffer, const Dataflow& flow) {
          buffer.space == MemorySpace::kDevice;
 }
 
-MemoryUsage::MemoryUsage(const Module& module) : entry_(module.entry()), flows_(module) {
+MemoryUsage::MemoryUsage(const Module& module, MemorySpace space)
+    : entry_(module.entry()), space_(space), flows_(module) {
   for (const auto& flow : flows_.callees_first()) {
     Frame frame = Measure(*flow);
     frames_[&flow->computation()] = std::move(frame);
@@ -26,7 +27,7 @@ MemoryUsage::Frame MemoryUsage::Measure(const Dataflow& flow) {
     change[last + 1] -= bytes;
   };
   for (const AliasedBuffer& buffer : frame.aliasing.buffers) {
-    if (buffer.space != MemorySpace::kDevice) continue;
+    if (buffer.space != space_) continue;
     if (Rotates(buffer, flow)) {
       change[0] += buffer.size * flow.handover().ring_size;
     } else if (buffer.is_temporary()) {

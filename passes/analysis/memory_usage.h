@@ -1,4 +1,4 @@
-// The device memory that a scheduled module keeps live, before buffers are given addresses.
+// The memory that a scheduled module keeps live in one space, before buffers are given addresses.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +22,9 @@ class MemoryUsage {
     int64_t peak = 0;
   };
 
-  explicit MemoryUsage(const Module& module);
+  explicit MemoryUsage(const Module& module, MemorySpace space = MemorySpace::kDevice);
 
+  MemorySpace space() const { return space_; }
   const ModuleDataflow& flows() const { return flows_; }
   const Frame& of(const Computation* computation) const { return frames_.at(computation); }
 
@@ -34,6 +35,7 @@ class MemoryUsage {
   Frame Measure(const Dataflow& flow);
 
   const Computation* entry_;
+  MemorySpace space_;
   ModuleDataflow flows_;
   absl::flat_hash_map<const Computation*, Frame> frames_;
   int64_t resident_bytes_ = 0;

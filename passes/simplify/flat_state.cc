@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "ferry/ir/builder.h"
 
 namespace ferry {
 namespace {
@@ -55,6 +56,24 @@ Instructions FlatControlFlow(const Module& module) {
   });
   std::ranges::reverse(flat);
   return flat;
+}
+
+int64_t AppendInvariantSlot(Instruction& loop, Instruction* value) {
+  std::vector<Shape> shapes = loop.shape().elements();
+  const int64_t slot = std::ssize(shapes);
+  shapes.push_back(value->shape());
+  loop.mutable_shape() = Shape::Tuple(shapes);
+  for (Computation* callee : loop.callees()) callee->parameter(0)->mutable_shape() = loop.shape();
+  const auto append = [&](Instruction* tuple, Instruction* element) {
+    Instructions elements = tuple->operands();
+    elements.push_back(element);
+    tuple->SetOperands(elements);
+    tuple->mutable_shape() = loop.shape();
+  };
+  Instruction* state = loop.while_body()->parameter(0);
+  append(loop.operand(0), value);
+  append(loop.while_body()->root(), Builder(state).GetTupleElement(state, slot));
+  return slot;
 }
 
 }  // namespace ferry

@@ -16,4 +16,7 @@ bool IsReadFlat(const Instruction& tuple);    // For a result or a parameter.
 // may be edited. Outer ones come first.
 Instructions FlatControlFlow(const Module& module);
 
+// Makes a flat loop carry `value` unchanged, and returns its slot.
+int64_t AppendInvariantSlot(Instruction& loop, Instruction* value);
+
 }  // namespace ferry

@@ -44,24 +44,6 @@ std::vector<Instructions> ReadsBySlot(const Instruction& tuple, const Instructio
   return reads;
 }
 
-int64_t AppendInvariantSlot(Instruction& loop, Instruction* value) {
-  std::vector<Shape> shapes = loop.shape().elements();
-  const int64_t slot = std::ssize(shapes);
-  shapes.push_back(value->shape());
-  loop.mutable_shape() = Shape::Tuple(shapes);
-  for (Computation* callee : loop.callees()) callee->parameter(0)->mutable_shape() = loop.shape();
-  const auto append = [&](Instruction* tuple, Instruction* element) {
-    Instructions elements = tuple->operands();
-    elements.push_back(element);
-    tuple->SetOperands(elements);
-    tuple->mutable_shape() = loop.shape();
-  };
-  Instruction* state = loop.while_body()->parameter(0);
-  append(loop.operand(0), value);
-  append(loop.while_body()->root(), Builder(state).GetTupleElement(state, slot));
-  return slot;
-}
-
 // Of a broadcast that is not generated, only the small operand needs to be carried.
 bool SinkInvariant(Instruction& loop, int64_t slot, const Instructions& reads) {
   const Instruction& value = *loop.operand(0)->operand(slot);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "ferry/runtime/execution/footprint.h"
 #include "ferry/runtime/execution/loaded_program.h"
 #include "ferry/support/strings.h"
 
@@ -20,9 +21,10 @@ std::string Spell(const Shape& shape) {
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(
     std::shared_ptr<Executor> executor, std::shared_ptr<const Program> program) {
-  FERRY_ASSIGN_OR_RETURN(std::unique_ptr<LoadedProgram> loaded,
-                         LoadedProgram::Load(*executor, executor->device(), std::move(program)));
-  return std::unique_ptr<Executable>(new Executable(std::move(executor), std::move(loaded)));
+  absl::StatusOr<std::unique_ptr<LoadedProgram>> loaded =
+      LoadedProgram::Load(*executor, executor->device(), program);
+  if (!loaded.ok()) return WithPeakBuffers(*program, loaded.status());
+  return std::unique_ptr<Executable>(new Executable(std::move(executor), *std::move(loaded)));
 }
 
 Executable::Executable(std::shared_ptr<Executor> executor, std::unique_ptr<LoadedProgram> loaded)
@@ -88,7 +90,7 @@ absl::StatusOr<std::vector<Buffer>> Executable::Run(std::vector<Buffer> argument
     }
     return memory;
   };
-  FERRY_RETURN_IF_ERROR(loaded_->Run(bind, options));
+  FERRY_RETURN_IF_ERROR(WithPeakBuffers(program(), loaded_->Run(bind, options)));
   for (size_t i = 0; i < results.size(); ++i) {
     // A result without bytes need not have an allocation.
     if (results[i].storage_ == nullptr) {

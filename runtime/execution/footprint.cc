@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "ferry/runtime/thunks/host_execute.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/status.h"
@@ -43,6 +44,19 @@ absl::Status CheckLimits(const Footprint& footprint, const MemoryLimits& limits)
   FERRY_RETURN_IF_ERROR(
       CheckLimit(MemorySpace::kDevice, footprint.device_bytes, limits.device_bytes));
   return CheckLimit(MemorySpace::kHost, footprint.host_bytes, limits.host_bytes);
+}
+
+absl::Status WithPeakBuffers(const Program& program, const absl::Status& status) {
+  if (!absl::IsResourceExhausted(status)) return status;
+  for (const MemorySpace space : {MemorySpace::kDevice, MemorySpace::kHost}) {
+    const std::string& note =
+        space == MemorySpace::kHost ? program.host_peak_note : program.device_peak_note;
+    if (!note.empty() &&
+        absl::StrContains(status.message(), Cat("out of ", SpaceName(space), " memory"))) {
+      return absl::ResourceExhaustedError(Cat(status.message(), "\n", note));
+    }
+  }
+  return status;
 }
 
 }  // namespace ferry

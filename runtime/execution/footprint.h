@@ -25,4 +25,7 @@ Footprint FootprintOf(const Program& program);
 // Resource exhausted, naming the space, if the footprint is over a limit.
 absl::Status CheckLimits(const Footprint& footprint, const MemoryLimits& limits);
 
+// If `status` says that a space is out of memory, adds what the program has in that space.
+absl::Status WithPeakBuffers(const Program& program, const absl::Status& status);
+
 }  // namespace ferry

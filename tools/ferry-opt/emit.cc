@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "ferry/api/plan_summary.h"
+#include "ferry/api/report/report.h"
 #include "ferry/ir/printer.h"
 #include "ferry/runtime/execution/printer.h"
 #include "ferry/runtime/execution/verifier.h"
@@ -16,7 +17,8 @@ namespace ferry {
 namespace {
 
 // In the order of Stage.
-constexpr std::array kStageNames = {"optimized", "thunks", "mlir", "llvm", "ptx", "hsaco"};
+constexpr std::array kStageNames = {"optimized", "thunks", "mlir",  "llvm",
+                                    "ptx",       "hsaco",  "report"};
 
 }  // namespace
 
@@ -52,7 +54,13 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage
     FERRY_RETURN_IF_ERROR(
         WriteFile(reports.json, ToJson(SummarizePlan(module, lowered.program, options))));
   }
+  if (!reports.html.empty()) {
+    FERRY_RETURN_IF_ERROR(
+        WriteFile(reports.html, ToHtml(MakeReport(module, lowered.program, options))));
+  }
   switch (stage) {
+    case Stage::kReport:
+      return ToText(MakeReport(module, lowered.program, options));
     case Stage::kOptimized:
       return Print(module);
     case Stage::kThunks:

@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-enum class Stage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco };
+enum class Stage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport };
 
 absl::StatusOr<Stage> ParseStage(std::string_view name);
 
@@ -18,9 +18,10 @@ absl::StatusOr<Stage> ParseStage(std::string_view name);
 absl::Status CheckStage(Stage stage, const Target& target);
 
 struct ReportFiles {
-  bool any() const { return !json.empty(); }
+  bool any() const { return !json.empty() || !html.empty(); }
 
   std::string json;
+  std::string html;
 };
 
 // Also writes the reports that are asked for.

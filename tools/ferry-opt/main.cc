@@ -46,13 +46,15 @@ std::vector<Flag> Flags(Settings& settings) {
   std::vector<Flag> flags = {
       {"--passes=A,B", "Run just these passes",
        [&](std::string_view names) { return AddPasses(names, settings.passes.emplace()); }},
-      {"--emit=STAGE", "Run the pipeline up to optimized, thunks, mlir, llvm, ptx or hsaco",
+      {"--emit=STAGE", "Run the pipeline up to optimized, thunks, mlir, llvm, ptx, hsaco or report",
        [&](std::string_view name) -> absl::Status {
          FERRY_ASSIGN_OR_RETURN(settings.stage, ParseStage(name));
          return absl::OkStatus();
        }},
       TextFlag("--report-json=FILE", "Write the planned memory and predicted time",
                settings.reports.json),
+      TextFlag("--report-html=FILE", "Write a page with memory and each lane's work over time",
+               settings.reports.html),
       SwitchFlag("--list-passes", "List the passes", settings.list_passes),
       {"--target=NAME", "host (the default), sm_80, sm_90a, gfx90a, simt32, ...",
        [&](std::string_view name) -> absl::Status {

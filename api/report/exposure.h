@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ferry/passes/analysis/prediction.h"
+
+namespace ferry {
+
+// For each of the prediction's steps, why compute waits for it. Empty for all but such transfers.
+std::vector<std::string_view> ExplainExposure(const Prediction& prediction, const Dataflow& flow,
+                                              const CompileOptions& options);
+
+}  // namespace ferry

@@ -1,0 +1,18 @@
+#include "ferry/passes/pass.h"
+#include "ferry/passes/planning/evict_values.h"
+#include "ferry/passes/planning/offload_stacks.h"
+#include "ferry/passes/planning/replay_residuals.h"
+
+namespace ferry {
+
+std::vector<Pass> PlanningPasses() {
+  return {
+      {"replay-residuals", "Recompute in a backward scan what the forward scan stacked",
+       ReplayResiduals},
+      {"offload-stacks", "Keep the stacks between two loops on the host, to fit the limit",
+       OffloadStacks},
+      {"evict-values", "Recompute or offload long-lived values, to fit the limit", EvictValues},
+  };
+}
+
+}  // namespace ferry

@@ -1,0 +1,136 @@
+#include "ferry/passes/planning/residual_cut.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ferry/passes/analysis/cost_model.h"
+#include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/slices.h"
+#include "ferry/passes/planning/decisions.h"
+#include "ferry/support/min_cut.h"
+
+namespace ferry {
+namespace {
+
+// Operations an element, for arithmetic inside a fused kernel.
+constexpr double kCheapOperations = 2;
+constexpr double kExpensiveOperations = 20;
+// Where costs are close, the stacks stay as they are.
+constexpr double kNewStackSurcharge = 1.05;
+
+// Whether it will be a step of its own, with its operands and its result in memory.
+bool StandsAlone(const Instruction& instruction) {
+  if (EngineOf(instruction)) return true;
+  return !instruction.operands().empty() && !instruction.Has(kElementwise) &&
+         !instruction.Has(kMovesData) && !instruction.Is(Opcode::kReduce) &&
+         !instruction.Is(Opcode::kGetTupleElement);
+}
+
+// Whether its user reads the operand's memory, only at other addresses.
+bool IsView(const Instruction& value) {
+  return !StandsAlone(value) && (value.Is(Opcode::kReshape) || value.Is(Opcode::kSlice) ||
+                                 value.Is(Opcode::kDynamicSlice) || value.Is(Opcode::kTranspose) ||
+                                 value.Is(Opcode::kGetTupleElement));
+}
+
+// Fusion has not run yet, so this guesses which values it will write to memory.
+class CutCosts {
+ public:
+  CutCosts(const ScanPair& pair, const CompileOptions& options)
+      : loop_(*pair.forward), options_(options), hardware_(options.target.hardware) {
+    for (const ResidualStack& stack : pair.stacks) stacked_.insert(StackedValue(stack));
+    for (Instruction* user : loop_.while_body()->instructions()) {
+      if (!StandsAlone(*user)) continue;
+      in_memory_.insert(user);
+      for (Instruction* operand : user->operands()) {
+        if (!IsView(*SkipReshapes(operand))) in_memory_.insert(SkipReshapes(operand));
+      }
+    }
+  }
+
+  double ToSave(const Instruction& value) const {
+    if (!value.shape().is_array() || value.shape().on_host() || value.Is(Opcode::kReshape)) {
+      return MinCut::kUncuttable;
+    }
+    // A matrix product writes its result transposed at no cost.
+    const Instruction* source = value.Is(Opcode::kTranspose) ? value.operand(0) : &value;
+    const double passes = (in_memory_.contains(source) || StateSlot(value) ? 1 : 2) +
+                          static_cast<double>(options_.memory_price.value_or(0));
+    const double seconds = passes * OnePass(value);
+    return stacked_.contains(&value) ? seconds : seconds * kNewStackSurcharge;
+  }
+
+  double ToReplay(const Instruction& value) const {
+    if (const std::optional<int64_t> slot = StateSlot(value)) {
+      const bool is_known = IsInvariantSlot(loop_, *slot) || CounterInSlot(loop_, *slot);
+      return is_known ? 0 : MinCut::kUncuttable;
+    }
+    if (!IsRepeatable(value) || (value.shape().on_host() && !value.Is(Opcode::kReshape))) {
+      return MinCut::kUncuttable;
+    }
+    // Index arithmetic has to stay a formula of the counter, for the launching thread to evaluate.
+    if (IsView(value) || value.Is(Opcode::kConstant) || IsScalar(value)) return 0;
+    if (StandsAlone(value)) return EstimateSeconds(value, options_) + OnePass(value);
+    if (value.Is(Opcode::kReduce)) return OnePass(*value.operand(0)) / 2;
+    const double operations = value.Has(kExpensive) ? kExpensiveOperations : kCheapOperations;
+    return operations * value.shape().element_count() / hardware_.matrix_flops_f32 +
+           (in_memory_.contains(&value) ? 2 * OnePass(value) : 0);
+  }
+
+ private:
+  static bool IsScalar(const Instruction& value) {
+    return value.Has(kElementwise) && value.shape().rank() == 0;
+  }
+
+  double OnePass(const Instruction& value) const {
+    return value.shape().byte_size() / hardware_.memory_rate;
+  }
+
+  const Instruction& loop_;
+  const CompileOptions& options_;
+  const Hardware& hardware_;
+  absl::flat_hash_set<const Instruction*> stacked_;
+  absl::flat_hash_set<const Instruction*> in_memory_;
+};
+
+}  // namespace
+
+Instruction* StackedValue(const ResidualStack& stack) {
+  return SkipReshapes(stack.update->operand(1));
+}
+
+ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options) {
+  // A node on the source's side of the cut is a statement that is true.
+  struct Statements {
+    int32_t is_needed;
+    int32_t is_replayed;
+  };
+  const CutCosts costs(pair, options);
+  const Instructions order = pair.forward->while_body()->PostOrder();
+  absl::flat_hash_map<const Instruction*, Statements> statements;
+  MinCut graph;
+  for (const Instruction* value : order) {
+    const Statements own = statements[value] = {graph.AddNode(), graph.AddNode()};
+    graph.AddEdge(own.is_needed, own.is_replayed, costs.ToSave(*value));
+    graph.AddEdge(own.is_replayed, MinCut::kSink, costs.ToReplay(*value));
+    if (StateSlot(*value)) continue;
+    for (const Instruction* operand : value->operands()) {
+      graph.AddEdge(own.is_replayed, statements.at(operand).is_needed, MinCut::kUncuttable);
+    }
+  }
+  for (const ResidualStack& stack : pair.stacks) {
+    graph.AddEdge(MinCut::kSource, statements.at(StackedValue(stack)).is_needed,
+                  MinCut::kUncuttable);
+  }
+  const std::vector<bool> is_true = std::move(graph).Solve();
+  ResidualCut cut;
+  for (Instruction* value : order) {
+    if (!is_true[statements.at(value).is_needed]) continue;
+    (is_true[statements.at(value).is_replayed] ? cut.replayed : cut.saved).push_back(value);
+  }
+  return cut;
+}
+
+}  // namespace ferry

@@ -1,0 +1,32 @@
+// Loops that stack a value in each iteration, and the later loops that read it back.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// An array that one loop fills, a layer an iteration, and that only slices in another loop read.
+struct ResidualStack {
+  int64_t forward_slot = 0;
+  int64_t backward_slot = 0;
+  Instruction* update = nullptr;  // The dynamic-update-slice in the forward body.
+  Instructions reads;             // The dynamic-slices in the backward body.
+};
+
+// Two flat loops of one computation, and the stacks on the device that they walk in step.
+struct ScanPair {
+  Instruction* forward = nullptr;
+  Instruction* backward = nullptr;
+  int64_t layer_count = 0;
+  Instruction* written_layer = nullptr;  // In the forward body.
+  bool writes_downwards = false;         // Whether the first iteration writes the last layer.
+  Instruction* read_layer = nullptr;     // In the backward body. Always within bounds.
+  std::vector<ResidualStack> stacks;
+};
+
+std::vector<ScanPair> FindScanPairs(const Module& module);
+
+}  // namespace ferry
