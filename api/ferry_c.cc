@@ -7,8 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "ferry/api/ferry.h"
-#include "ferry/api/plan_summary.h"
+#include "ferry/api/report/report.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/parser.h"
 #include "ferry/support/byte_size.h"
@@ -221,6 +222,13 @@ FerryError* ferry_device_synchronize(const FerryDevice* device) {
   return Guard(device, [&] { return device->executor->buffer_stream().Synchronize(); });
 }
 
+FerryError* ferry_device_take_warnings(const FerryDevice* device) {
+  return Guard(device, [&] {
+    const std::vector<std::string> warnings = device->executor->device().TakeWarnings();
+    return warnings.empty() ? absl::OkStatus() : absl::UnknownError(absl::StrJoin(warnings, "\n"));
+  });
+}
+
 void ferry_device_destroy(FerryDevice* device) { delete device; }
 
 FerryError* ferry_buffer_create(const FerryDevice* device, const FerryShape* shape,
@@ -306,8 +314,8 @@ const char* ferry_executable_warnings(const FerryExecutable* executable) {
 
 const char* ferry_executable_report(const FerryExecutable* executable) {
   std::call_once(executable->report_made, [&] {
-    executable->report = ToJson(
-        SummarizePlan(*executable->module, executable->executable->program(), executable->options));
+    executable->report = ToText(
+        MakeReport(*executable->module, executable->executable->program(), executable->options));
   });
   return executable->report.c_str();
 }

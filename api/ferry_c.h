@@ -41,6 +41,8 @@ const char* ferry_device_name(const FerryDevice* device);
 // A GPU's CUstream or hipStream_t for buffers, on which others may enqueue what fills one.
 void* ferry_device_stream(const FerryDevice* device);
 FerryError* ferry_device_synchronize(const FerryDevice* device);
+// What went less well than it should since the last call, such as memory that was not pinned.
+FerryError* ferry_device_take_warnings(const FerryDevice* device);
 void ferry_device_destroy(FerryDevice* device);
 
 // Buffers: dense, row-major arrays.

@@ -6,12 +6,16 @@
 
 include(CMakePackageConfigHelpers)
 
+# Within lib/, where they would hide the system's. LLVM looks for its own needs in $ORIGIN/../lib.
+set(bundled bundled/lib)
+
 # Unlike a RUNPATH, an RPATH also serves the libraries that these load.
 target_link_options(ferry PRIVATE LINKER:--disable-new-dtags)
-set_target_properties(ferry PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-set_target_properties(ferry-opt ferry-run PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+set_target_properties(ferry PROPERTIES
+  INSTALL_RPATH $ORIGIN/${bundled} INSTALL_RPATH_USE_LINK_PATH ON)
 foreach(tool ferry-opt ferry-run)
   target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
+  set_property(TARGET ${tool} PROPERTY INSTALL_RPATH $ORIGIN/../lib $ORIGIN/../lib/${bundled})
 endforeach()
 
 install(TARGETS ferry ferry-opt ferry-run EXPORT ferry
@@ -36,6 +40,8 @@ install(EXPORT ferry NAMESPACE ferry:: FILE ferry-targets.cmake DESTINATION lib/
 install(FILES LICENSE DESTINATION share/ferry COMPONENT development)
 
 find_library(FERRY_OPENBLAS libopenblas.so.0)
-install(CODE "set(ferry [[$<TARGET_FILE:ferry>]])\nset(openblas [[${FERRY_OPENBLAS}]])"
+install(CODE "set(ferry [[$<TARGET_FILE:ferry>]])"
+        CODE "set(openblas [[${FERRY_OPENBLAS}]])"
+        CODE "set(bundled ${bundled})"
         SCRIPT ${CMAKE_CURRENT_LIST_DIR}/InstallDependencies.cmake
         COMPONENT dependencies EXCLUDE_FROM_ALL)

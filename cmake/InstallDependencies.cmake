@@ -1,4 +1,4 @@
-# Copies beside libferry what it needs, and OpenBLAS, which it loads for the CPU's matrix products.
+# Copies what libferry needs, and OpenBLAS, which it loads for the CPU's matrix products.
 
 # Every Linux has these, and an older copy would break whatever else in the process uses them.
 set(system "^(ld-linux.*|lib(c|m|dl|rt|pthread|stdc\\+\\+|gcc_s|z|lzma|zstd|crypto|ffi|tinfo))\\.so")
@@ -9,7 +9,7 @@ endif()
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${ferry} ${openblas} RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES ${system})
 
-set(folder $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib)
+set(folder $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/${bundled})
 file(MAKE_DIRECTORY ${folder})
 foreach(library IN LISTS libraries openblas)
   cmake_path(GET library FILENAME name)

@@ -16,10 +16,12 @@ set_target_properties(ferry_python PROPERTIES
   CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN/lib)
 
 file(GLOB modules CONFIGURE_DEPENDS ferry/*.py ferry/*.pyi ferry/py.typed)
-file(MAKE_DIRECTORY ${package})
-add_custom_target(ferry_python_modules
-                  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package})
-add_dependencies(ferry_python ferry_python_modules)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  add_custom_command(OUTPUT ${package}/${name} DEPENDS ${module}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${module} ${package}/${name})
+  target_sources(ferry_python PRIVATE ${package}/${name})
+endforeach()
 
 install(TARGETS ferry_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${modules} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -4,7 +4,7 @@ project(FerryExamples LANGUAGES CXX)
 
 if(FERRY_GIT_URL)
   include(FetchContent)
-  FetchContent_Declare(ferry GIT_REPOSITORY ${FERRY_GIT_URL} GIT_TAG main)
+  FetchContent_Declare(ferry GIT_REPOSITORY ${FERRY_GIT_URL} GIT_TAG HEAD)
   FetchContent_MakeAvailable(ferry)
 else()
   find_package(ferry 0.1 REQUIRED)

@@ -33,7 +33,7 @@ def load(name: str = "openai-community/gpt2") -> Model:
         for part in parts
     }
     shared = {key: value for key, value in tensors.items() if not key.startswith("h.")}
-    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
     return Model(shared, layers, config["n_head"], tokenizer)
 
 

@@ -106,6 +106,8 @@ class Executable:
         pairs = zip(sources, self.parameters, strict=True)
         buffers = tuple([to_buffer(source, spec, device, borrow=True) for source, spec in pairs])
         results, self._counts = _native.execute(self._handle, buffers)
+        if diagnostics := _native.take_warnings(device._handle):
+            warnings.warn(diagnostics, stacklevel=3)
         return [Array(it, spec, device) for it, spec in zip(results, self.results, strict=True)]
 
 

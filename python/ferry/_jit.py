@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -38,7 +38,7 @@ def _take(value: Any, device: Device, x64: bool) -> tuple[Array | View, _Leaf]:
     is_weak = False
     if type(value) in _PYTHON_NUMBERS:
         is_weak = type(value) is not bool
-        value = np.asarray(value, _narrowed(type(value), x64))
+        value = np.asarray(value, _narrowed(np.dtype(type(value)), x64))
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
         return _take_jax_array(value, device)
     source = as_source(value, device)
@@ -110,7 +110,7 @@ class JitFunction:
         self._donate_argnums = donate_argnums
         self._options = options
         self._device = resolve(options.get("device"))
-        self._cache: dict[Hashable, _Compiled] = {}
+        self._cache: dict[tuple[Any, ...], _Compiled] = {}
         self._compiling = threading.RLock()
         self._latest: Executable | None = None
 
@@ -210,7 +210,7 @@ class JitFunction:
             for i, it in enumerate(results)
             if _lowering.is_key(it.dtype)
         }
-        name = f"<{getattr(self._function, '__name__', 'function')}>"
+        name = f"jit({getattr(self._function, '__name__', 'function')})"
         return _Compiled(Executable(text, name, self._options), result_tree, key_results)
 
 

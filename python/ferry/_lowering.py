@@ -11,6 +11,28 @@ from ferry._array import MemoryKind
 _LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=, [a-z_]+=|\n)")
 _ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
 
+# For CUDA, JAX lowers these to calls of its own libraries or to `scan`, and elsewhere to plain HLO.
+_PORTABLE_PRIMITIVES = {
+    *("cumsum", "cumprod", "cummax", "cummin"),
+    *("cholesky", "cholesky_update", "lu", "lu_pivots_to_permutation"),
+    *("symmetric_product", "tridiagonal_solve"),
+}
+
+
+def _portable_lowering() -> dict[str, Any]:
+    """Options for `lower` that choose plain HLO. JAX has no public way, so there may be none."""
+    try:
+        from jax._src.interpreters import mlir
+
+        rules = tuple(
+            (primitive, entry.rule)
+            for primitive, entry in mlir._lowerings.items()
+            if primitive.name in _PORTABLE_PRIMITIVES
+        )
+        return {"_private_parameters": mlir.LoweringParameters(override_lowering_rules=rules)}
+    except (AttributeError, ImportError, TypeError):
+        return {}
+
 
 def memory_kind(sharding: Any) -> MemoryKind:
     """Of a JAX sharding, a `jax.memory.Space`, or the name of a kind."""
@@ -81,7 +103,7 @@ def lower(
         jit_options["out_shardings"] = jax.tree.map(to_sharding, out_shardings)
     traced = jax.jit(function, keep_unused=True, **jit_options).trace(*args, **kwargs)
     # Lowering for the CPU would drop the placement annotations.
-    lowered = traced.lower(lowering_platforms=("cuda",))
+    lowered = traced.lower(lowering_platforms=("cuda",), **_portable_lowering())
     stated = leaf_kinds(out_shardings, lowered.out_info)
     result_kinds = [
         kind or memory_kind(result.memory_space)

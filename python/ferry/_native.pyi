@@ -16,6 +16,7 @@ def open_device(platform: str | None, ordinal: int, /) -> tuple[DeviceHandle, st
     """Also gives its platform, its name and its stream for buffers."""
 
 def synchronize(device: DeviceHandle, /) -> None: ...
+def take_warnings(device: DeviceHandle, /) -> str: ...
 def make_buffer(device: DeviceHandle, shape: Shape, address: int, borrow: bool, /) -> BufferHandle:
     """Borrows memory in the shape's space, or else copies the CPU's."""
 

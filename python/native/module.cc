@@ -66,6 +66,15 @@ PyObject* Synchronize(PyObject* /*module*/, PyObject* handle) {
   return ok ? Py_NewRef(Py_None) : nullptr;
 }
 
+PyObject* TakeWarnings(PyObject* /*module*/, PyObject* handle) {
+  FerryDevice* device = nullptr;
+  if (!kDevice(handle, &device)) return nullptr;
+  FerryError* warnings = ferry_device_take_warnings(device);
+  PyObject* text = Text(warnings != nullptr ? ferry_error_message(warnings) : "");
+  ferry_error_destroy(warnings);
+  return text;
+}
+
 PyObject* MakeBuffer(PyObject* /*module*/, PyObject* arguments) {
   FerryDevice* device = nullptr;
   const char* type = nullptr;
@@ -181,6 +190,7 @@ PyObject* Execute(PyObject* /*module*/, PyObject* arguments) {
 auto methods = std::to_array<PyMethodDef>({
     {"open_device", OpenDevice, METH_VARARGS},
     {"synchronize", Synchronize, METH_O},
+    {"take_warnings", TakeWarnings, METH_O},
     {"make_buffer", MakeBuffer, METH_VARARGS},
     {"copy_buffer", CopyBuffer, METH_VARARGS},
     {"read_buffer", ReadBuffer, METH_VARARGS},

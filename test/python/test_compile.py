@@ -45,6 +45,7 @@ def accumulate() -> ferry.Executable:
 def test_donation_updates_host_memory_in_place(accumulate: ferry.Executable) -> None:
     (first,) = accumulate(X, X)
     address = first.unsafe_buffer_pointer()
+    first.__dlpack__()  # A capsule that nobody takes lets go of the memory.
     (second,) = accumulate(first, X)
     assert (second.memory_kind, second.unsafe_buffer_pointer()) == ("pinned_host", address)
     assert np.asarray(second).tolist() == [0, 3, 6, 9]
@@ -85,8 +86,7 @@ def test_takes_any_arrangement(wrap) -> None:
 def test_bfloat16(wrap) -> None:
     (y,) = ferry.compile(doubler("bf16[4]"))(wrap(X.astype(ml_dtypes.bfloat16)))
     assert (y.dtype, np.asarray(y).tolist()) == (ml_dtypes.bfloat16, [0, 2, 4, 6])
-    with pytest.raises((RuntimeError, BufferError), match=r"dtype|device"):
-        np.from_dlpack(y)  # NumPy has no such type, and drops the capsule.
+    assert jnp.from_dlpack(ferry.device_put(y, "pinned_host")).tolist() == [0, 2, 4, 6]
 
 
 def test_scalars_and_empty_arrays() -> None:

@@ -47,6 +47,13 @@ def test_large_constants_arrive_whole() -> None:
     assert_like_jax(lambda x: x * table, np.float32(2))
 
 
+def test_operations_that_jax_treats_specially_on_cuda() -> None:
+    def function(a):
+        return jnp.cumsum(a, 1), jnp.linalg.cholesky(a), jnp.linalg.solve(a, X[:, 1])
+
+    assert_like_jax(function, np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]], np.float32))
+
+
 def test_random_keys_go_in_and_out() -> None:
     def draw(key):
         key, other = jax.random.split(key)
@@ -109,6 +116,21 @@ def test_without_shardings_arrays_are_taken_where_they_are() -> None:
         np.testing.assert_array_equal(y, -X)
     compiled(X)
     assert compiled.stats().h2d_bytes == 0
+
+
+def test_training_step_is_planned_to_fit_a_limit() -> None:
+    def loss(w, x):
+        return jax.lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, w)[0].sum()
+
+    rng = np.random.default_rng(0)
+    w, x = rng.random((12, 16, 16), np.float32) / 8, rng.random((512, 16), np.float32)
+    free = ferry.jit(jax.grad(loss), exact_f32=True)
+    want = free(w, x)
+    limit = free.stats().device_peak_bytes * 2 // 3
+    limited = ferry.jit(jax.grad(loss), exact_f32=True, device_memory_limit=limit)
+    np.testing.assert_allclose(limited(w, x), want, rtol=1e-5)
+    assert limited.stats().device_peak_bytes <= limit
+    assert "limit" in limited.report() and "limit" not in free.report()
 
 
 def test_bad_arguments() -> None:
