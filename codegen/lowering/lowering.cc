@@ -7,6 +7,7 @@
 #include "ferry/codegen/lowering/lower_steps.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/planning/peak_buffers.h"
 #include "ferry/runtime/execution/footprint.h"
@@ -197,6 +198,7 @@ std::string PeakNote(const MemoryUsage& memory) {
 absl::StatusOr<Program> LowerToThunks(const Module& module, const CompileOptions& options,
                                       KernelCompiler& kernels,
                                       const HostCompiler& compile_for_host) {
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const MemoryUsage memory(module);
   const BufferAssignment assignment(
       memory, [&](const FlowStep& step) { return ScratchBytes(step, options); });

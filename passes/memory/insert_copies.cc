@@ -6,6 +6,8 @@
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/analysis/aliasing.h"
 #include "ferry/passes/analysis/dataflow.h"
+#include "ferry/passes/analysis/plain_steps.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -68,6 +70,7 @@ void AddCopies(Computation& computation, absl::Span<const NeededCopy> copies) {
 }  // namespace
 
 absl::StatusOr<bool> InsertCopies(Module& module) {
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   for (int round = 0; round < kMaxRounds; ++round) {
     bool added = false;
     const ModuleDataflow flows(module);

@@ -7,7 +7,9 @@
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/analysis/dataflow.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/memory/update_order.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -230,6 +232,7 @@ void RemoveBarriers(Computation& computation) {
 }  // namespace
 
 absl::StatusOr<bool> Schedule(Module& module) {
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const ModuleDataflow flows(module);
   for (const auto& flow : flows.callees_first()) {
     flow->computation().SetOrder(ListScheduler(*flow).Run());

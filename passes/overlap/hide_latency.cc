@@ -6,7 +6,9 @@
 
 #include "ferry/ir/builder.h"
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/overlap/overlap_scheduler.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -100,6 +102,7 @@ bool HideLatencyIn(Module& module, bool entry, int64_t limit, const MemoryUsage&
 }  // namespace
 
 absl::StatusOr<bool> HideLatency(Module& module, const CompileOptions& options) {
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const auto has_job = [](const Computation* computation) {
     return std::ranges::any_of(computation->instructions(),
                                [](const Instruction* it) { return EngineOf(*it).has_value(); });

@@ -5,7 +5,9 @@
 #include "ferry/ir/builder.h"
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/analysis/prediction.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -49,6 +51,7 @@ void StoreFromCopies(const Dataflow& body, const Aliasing& aliasing) {
 }  // namespace
 
 absl::StatusOr<bool> PipelineLoops(Module& module, const CompileOptions& options) {
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   if (!options.overlap || module.ControlFlowComputations().size() == 1) return false;
   const MemoryUsage memory(module);
   const Predictor predictor(memory, options);
