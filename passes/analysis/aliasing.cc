@@ -101,12 +101,13 @@ class AliasAnalysis {
                                 .constant = is_constant ? value.definer : nullptr});
   }
 
-  Life LifeOf(int32_t id, const OutputPiece& piece) const {
+  Life LifeOf(int32_t id, absl::Span<const OutputPiece> pieces, int32_t index) const {
     const ArrayValue& value = flow_.values()[id];
     if (value.step < 0) return {.value = id, .content = id};
     const FlowStep& step = flow_.steps()[value.step];
     Life life{TimeOf(step.position), TimeOf(step.until), -1, TimeOf(step.until), id, id};
-    if (piece.source) {
+    life.piece = index;
+    if (const OutputPiece& piece = pieces[index]; piece.source) {
       life.content = step.operands[*piece.source].value;
       life.content_offset = piece.offset - step.operands[*piece.source].offset;
     }
@@ -121,11 +122,13 @@ class AliasAnalysis {
     if (!buffer.is_temporary() && !buffer.result) return false;
     coalescer_.AddToGroup(output.value, group);
     bool free = true;
-    for (const OutputPiece& piece : output.pieces) {
-      uses_[target.value].contents.Visit(
-          piece.offset, piece.offset + piece.size, [&](int64_t, int64_t, const Life& previous) {
-            free = free && coalescer_.MayFollow(previous, LifeOf(output.value, piece));
-          });
+    for (int32_t i = 0; i < output.pieces.size(); ++i) {
+      const OutputPiece& piece = output.pieces[i];
+      const Life next = LifeOf(output.value, output.pieces, i);
+      uses_[target.value].contents.Visit(piece.offset, piece.offset + piece.size,
+                                         [&](int64_t, int64_t, const Life& previous) {
+                                           free = free && coalescer_.MayFollow(previous, next);
+                                         });
     }
     return free;
   }
@@ -169,8 +172,9 @@ class AliasAnalysis {
       group.buffer.is_transferred |=
           step >= 0 && TransferDirection(*flow_.steps()[step].instruction).has_value();
     };
-    for (const OutputPiece& piece : pieces) {
-      const Life life = LifeOf(id, piece);
+    for (int32_t i = 0; i < pieces.size(); ++i) {
+      const OutputPiece& piece = pieces[i];
+      const Life life = LifeOf(id, pieces, i);
       Retire(contents, piece.offset, piece.offset + piece.size, group_id);
       contents.Assign(piece.offset, piece.offset + piece.size, life);
       touch(value.step, life.end);

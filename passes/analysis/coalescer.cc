@@ -39,28 +39,29 @@ BufferPlace Coalescer::PlaceOf(const ByteView& view) const {
   return place;
 }
 
-// Whether every operand that shares bytes with what the step writes for `value` can bear it.
-bool Coalescer::MayWriteOverOperands(const ArrayValue& value) const {
+// Whether every operand that shares bytes with the piece that begins `next` can bear its writing.
+bool Coalescer::MayWriteOverOperands(const Life& next) const {
+  const ArrayValue& value = flow_.values()[next.value];
   const FlowStep& step = flow_.steps()[value.step];
   const StepOutput& output = step.outputs[value.output];
-  const BufferPlace place = PlaceOf({output.value});
+  const OutputPiece& piece = output.pieces[next.piece];
+  const BufferPlace place = PlaceOf({output.value, piece.offset});
+  // A copy may land only on its own source, and then writes nothing.
+  if (piece.source) return PlaceOf(step.operands[*piece.source]) == place;
   int overwritten = 0;
   for (const StepRead& read : step.reads) {
     const BufferPlace from = PlaceOf(read.bytes);
-    if (from.buffer != place.buffer || read.operand == output.target) continue;
-    for (const OutputPiece& piece : output.pieces) {
-      const int64_t begin = place.offset + piece.offset;
-      if (from.offset >= begin + piece.size || begin >= from.offset + read.bytes.size) continue;
-      if (from.offset != begin || read.bytes.size != piece.size) return false;
-      if (piece.source == read.operand) continue;
-      // A host program is compiled for the aliasing that it gets, which is one operand to a result.
-      const bool allowed =
-          step.operation->IsCustomCall(kHostExecute)
-              ? value.space == MemorySpace::kHost && ++overwritten == 1
-              : IsComputeKernel(*step.operation) &&
-                    MayOverwriteOperand(*step.operation, output.leaf, read.operand);
-      if (!allowed) return false;
+    if (from.buffer != place.buffer || read.operand == output.target ||
+        from.offset >= place.offset + piece.size || place.offset >= from.offset + read.bytes.size) {
+      continue;
     }
+    if (from != place || read.bytes.size != piece.size) return false;
+    // A host program is compiled for the aliasing that it gets, which is one operand to a result.
+    const bool allowed = step.operation->IsCustomCall(kHostExecute)
+                             ? value.space == MemorySpace::kHost && ++overwritten == 1
+                             : IsComputeKernel(*step.operation) &&
+                                   MayOverwriteOperand(*step.operation, output.leaf, read.operand);
+    if (!allowed) return false;
   }
   return true;
 }
@@ -69,7 +70,7 @@ bool Coalescer::MayFollow(const Life& previous, const Life& next) const {
   if (previous.end < next.start) return true;
   const ArrayValue& value = flow_.values()[next.value];
   return value.step >= 0 && previous.last_reader == value.step &&
-         previous.end_of_others < next.start && MayWriteOverOperands(value);
+         previous.end_of_others < next.start && MayWriteOverOperands(next);
 }
 
 bool Coalescer::Interfere(const Group& inner, const Group& outer, int64_t offset) const {
@@ -79,10 +80,12 @@ bool Coalescer::Interfere(const Group& inner, const Group& outer, int64_t offset
   const Group& earlier = inner_is_later ? outer : inner;
   const Group& later = inner_is_later ? inner : outer;
   if ((inner_is_later || outer_is_later) && earlier.buffer.last <= later.buffer.first) {
-    return std::ranges::any_of(later.rectangles, [&](const Rectangle& next) {
-      return next.life.start == earlier.buffer.last &&
-             !MayWriteOverOperands(flow_.values()[next.life.value]);
+    const int64_t begin = inner_is_later ? 0 : offset;  // Of the shared bytes, in `later`.
+    const bool may_collide = std::ranges::any_of(later.rectangles, [&](const Rectangle& next) {
+      return next.life.start == earlier.buffer.last && next.end > begin &&
+             next.begin < begin + inner.buffer.size && !MayWriteOverOperands(next.life);
     });
+    if (!may_collide) return false;
   }
   for (const Rectangle& a : inner.rectangles) {
     for (const Rectangle& b : outer.rectangles) {

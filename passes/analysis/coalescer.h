@@ -23,6 +23,7 @@ struct Life {
   int32_t value = -1;          // The value whose definition wrote the bytes.
   int32_t content = -1;        // The value that they are bytes of: `value`, or one it copied.
   int64_t content_offset = 0;  // Where byte 0 of `content` would be.
+  int32_t piece = 0;           // Of the output that defines `value`.
 };
 
 struct Rectangle {
@@ -56,7 +57,7 @@ class Coalescer {
   Aliasing Finish();
 
  private:
-  bool MayWriteOverOperands(const ArrayValue& value) const;
+  bool MayWriteOverOperands(const Life& next) const;
   bool Interfere(const Group& inner, const Group& outer, int64_t offset) const;
 
   const Dataflow& flow_;

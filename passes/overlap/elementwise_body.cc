@@ -1,6 +1,7 @@
 #include "ferry/passes/overlap/elementwise_body.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -10,8 +11,8 @@
 namespace ferry {
 namespace {
 
-Instructions ResultsOf(const Computation& body) {
-  return body.root()->Is(Opcode::kTuple) ? body.root()->operands() : Instructions{body.root()};
+Instruction* ResultOf(const Computation& body, int64_t leaf) {
+  return body.root()->Is(Opcode::kTuple) ? body.root()->operand(leaf) : body.root();
 }
 
 // The scalar that fills `value`, if broadcasts and reshapes of one are all that it is.
@@ -38,18 +39,14 @@ bool Streams(const Instruction& instruction) {
 }
 
 // What the group's results are computed from.
-absl::flat_hash_set<const Instruction*> Needed(const Computation& body,
-                                               const ElementwiseGroup& group) {
-  const Instructions results = ResultsOf(body);
-  absl::flat_hash_set<const Instruction*> needed;
-  Instructions pending;
-  for (const int64_t result : group.results) pending.push_back(results[result]);
-  while (!pending.empty()) {
-    const Instruction* next = pending.back();
-    pending.pop_back();
-    if (!needed.insert(next).second) continue;
-    pending.insert(pending.end(), next->operands().begin(), next->operands().end());
-  }
+Instructions Needed(const Computation& body, const ElementwiseGroup& group) {
+  Instructions needed;
+  absl::flat_hash_set<const Instruction*> seen;
+  const auto add = [&](Instruction* instruction) {
+    if (seen.insert(instruction).second) needed.push_back(instruction);
+  };
+  for (const int64_t leaf : group.results) add(ResultOf(body, leaf));
+  for (size_t i = 0; i < needed.size(); ++i) std::ranges::for_each(needed[i]->operands(), add);
   return needed;
 }
 
@@ -70,14 +67,17 @@ std::optional<std::vector<ElementwiseGroup>> FindElementwiseGroups(const Computa
   }
   std::vector<ElementwiseGroup> groups;
   absl::flat_hash_map<int32_t, size_t> group_of_set;
-  const Instructions results = ResultsOf(body);
-  for (int64_t leaf = 0; leaf < results.size(); ++leaf) {
-    const auto [at, is_new] = group_of_set.emplace(sets.Find(ids.at(results[leaf])), groups.size());
-    if (is_new) groups.push_back({.element_count = results[leaf]->shape().element_count()});
+  const int64_t result_count = body.root()->shape().leaf_count();
+  for (int64_t leaf = 0; leaf < result_count; ++leaf) {
+    const Instruction* result = ResultOf(body, leaf);
+    const auto [at, is_new] = group_of_set.emplace(sets.Find(ids.at(result)), groups.size());
+    if (is_new) groups.push_back({.element_count = result->shape().element_count()});
     groups[at->second].results.push_back(leaf);
   }
   for (ElementwiseGroup& group : groups) {
-    for (const Instruction* needed : Needed(body, group)) {
+    group.instructions = Needed(body, group);
+    std::ranges::sort(group.instructions, {}, [&](const Instruction* it) { return ids.at(it); });
+    for (const Instruction* needed : group.instructions) {
       if (needed->Is(Opcode::kParameter)) group.parameters.push_back(needed->parameter_number());
     }
     std::ranges::sort(group.parameters);
@@ -97,9 +97,8 @@ Computation* CloneOnVectors(const Computation& body, const ElementwiseGroup& gro
     const Instruction* parameter = body.parameter(number);
     clones[parameter] = clone->AddParameter(resize(parameter->shape()), parameter->name());
   }
-  const absl::flat_hash_set<const Instruction*> needed = Needed(body, group);
-  for (const Instruction* original : body.PostOrder()) {
-    if (!needed.contains(original) || original->Is(Opcode::kParameter)) continue;
+  for (const Instruction* original : group.instructions) {
+    if (original->Is(Opcode::kParameter)) continue;
     Instructions operands;
     for (const Instruction* operand : original->operands()) operands.push_back(clones.at(operand));
     Instruction* result = nullptr;
@@ -113,9 +112,8 @@ Computation* CloneOnVectors(const Computation& body, const ElementwiseGroup& gro
     }
     clones[original] = result;
   }
-  const Instructions all_results = ResultsOf(body);
   Instructions results;
-  for (const int64_t leaf : group.results) results.push_back(clones.at(all_results[leaf]));
+  for (const int64_t leaf : group.results) results.push_back(clones.at(ResultOf(body, leaf)));
   clone->set_root(results.size() == 1 ? results[0] : Builder(clone).Tuple(results));
   for (Instruction* instruction : clone->instructions()) clone->RemoveIfDead(instruction);
   return clone;
@@ -123,15 +121,15 @@ Computation* CloneOnVectors(const Computation& body, const ElementwiseGroup& gro
 
 Instructions CallOnVectors(const Instruction& caller, const ElementwiseGroup& group,
                            Computation* clone, InstructionSpan operands) {
-  Instruction* call = caller.parent()->AddClone(caller, operands);
-  call->SetCallees({clone});
-  call->mutable_shape() = clone->root()->shape();
-  const std::vector<ShapeIndex> leaves = call->shape().LeafIndices();
+  Shape shape = clone->root()->shape();
+  const std::vector<ShapeIndex> leaves = shape.LeafIndices();
   for (size_t i = 0; i < leaves.size(); ++i) {
     const Shape& old = caller.shape();
-    call->mutable_shape().at(leaves[i]).set_space(
-        (old.is_tuple() ? old.element(group.results[i]) : old).space());
+    shape.at(leaves[i]).set_space((old.is_tuple() ? old.element(group.results[i]) : old).space());
   }
+  Instruction* call = caller.parent()->AddClone(caller, operands);
+  call->SetCallees({clone});
+  call->mutable_shape() = std::move(shape);
   return Builder(call).Leaves(call);
 }
 

@@ -14,6 +14,7 @@ struct ElementwiseGroup {
   std::vector<int64_t> results;     // Leaves of the root.
   std::vector<int64_t> parameters;  // Arrays of `element_count` elements, and scalars.
   int64_t element_count = 0;
+  Instructions instructions;  // In post order.
 };
 
 // Unset unless every instruction is elementwise, a reshape, or the broadcast of a scalar.
