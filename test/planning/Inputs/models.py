@@ -42,7 +42,9 @@ class Tape:
 
     def scaled(self, x: Array, factor: float) -> Array:
         scalar = self.emit((), f"constant({factor})")
-        return self.op("multiply", x, self.emit(x.dims, f"broadcast({scalar.name}), dimensions={{}}"))
+        return self.op(
+            "multiply", x, self.emit(x.dims, f"broadcast({scalar.name}), dimensions={{}}")
+        )
 
     def row_sums(self, x: Array) -> Array:
         zero = self.emit((), "constant(0)")
@@ -58,7 +60,8 @@ class Tape:
             tuple(kept),
             f"dot({x.name}, {y.name}), lhs_contracting_dims={{{listed(x_dims)}}}, "
             f"rhs_contracting_dims={{{listed(y_dims)}}}"
-            + ", lhs_batch_dims={0}, rhs_batch_dims={0}" * batched,
+            + ", lhs_batch_dims={0}, rhs_batch_dims={0}"
+            * batched,
         )
 
     def linear(self, x: Array, width: int) -> Array:
