@@ -58,6 +58,7 @@ void MinCut::SaturateShortestPaths() {
 std::vector<bool> MinCut::Solve() && {
   for (AssignLevels(); levels_[kSink] >= 0; AssignLevels()) SaturateShortestPaths();
   std::vector<bool> reached;
+  reached.reserve(levels_.size());
   for (const int32_t level : levels_) reached.push_back(level >= 0);
   return reached;
 }

@@ -71,6 +71,7 @@ std::vector<std::string_view> ExplainExposure(const Prediction& prediction, cons
                                               const CompileOptions& options) {
   const Explainer explainer(prediction, flow, options);
   std::vector<std::string_view> reasons;
+  reasons.reserve(prediction.steps.size());
   for (const Prediction::StepTime& time : prediction.steps) {
     reasons.push_back(explainer.Explain(time));
   }

@@ -42,6 +42,7 @@ class GroupTable {
 
   std::vector<Report::Group> SlowestFirst() const {
     std::vector<Report::Group> groups;
+    groups.reserve(groups_.size());
     for (const auto& [key, group] : groups_) groups.push_back(group);
     std::ranges::stable_sort(groups, std::greater<>(), &Report::Group::seconds);
     return groups;

@@ -38,6 +38,7 @@ class ProblemBuilder {
     for (const BufferPlace& place : required_.places) ++tenants[place.buffer];
     for (const ByteView& result : flow_.results()) ++tenants[required_.PlaceOf(result).buffer];
     std::vector<bool> movable;
+    movable.reserve(tenants.size());
     for (const AliasedBuffer& buffer : required_.buffers) {
       movable.push_back(tenants[movable.size()] == 1 && buffer.is_temporary() &&
                         buffer.space == MemorySpace::kDevice && buffer.size >= kPlanningGranule);
