@@ -43,11 +43,11 @@ def unpacked(folder: Path) -> Path:
     return folder / "archive"
 
 
-def check_python(environment: Path, requirement: str) -> None:
+def check_python(environment: Path, *requirements: str) -> None:
     run(sys.executable, "-m", "venv", environment)
     tools = environment / "bin"
     pins = PROJECT / "requirements-dev.txt"
-    run(tools / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, requirement)
+    run(tools / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, *requirements)
     _, *libraries = run(tools / "python", "-I", "-c", JIT, expect=SQUARES).splitlines()
     if not libraries or not all(Path(it).is_relative_to(environment) for it in libraries):
         sys.exit(f"The package did not use its own LLVM, but {libraries}")
@@ -76,7 +76,7 @@ WAYS = {
     "wheel": lambda at: check_python(at / "wheel", f"{packaged('*.whl')}[jax]"),
     "find_package": lambda at: check_cmake(at / "found", f"-DCMAKE_PREFIX_PATH={unpacked(at)}"),
     "c": check_c,
-    "pip-git": lambda at: check_python(at / "pip", f"ferry[jax] @ git+{PROJECT.as_uri()}"),
+    "pip-git": lambda at: check_python(at / "pip", f"git+{PROJECT.as_uri()}", "jax"),
     "FetchContent": lambda at: check_cmake(at / "fetched", f"-DFERRY_GIT_URL={PROJECT.as_uri()}"),
 }
 
