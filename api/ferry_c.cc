@@ -28,13 +28,13 @@ struct FerryBuffer {
   explicit FerryBuffer(ferry::Buffer buffer) : shape(buffer.shape()), buffer_(std::move(buffer)) {}
 
   absl::StatusOr<ferry::Buffer> Get() const {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (buffer_) return *buffer_;
     return absl::InvalidArgumentError("the buffer was donated to an earlier run");
   }
 
   void Donate() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     buffer_.reset();
   }
 

@@ -50,14 +50,14 @@ absl::Status DeclareExternalCustomCall(std::string_view target) {
       std::ranges::count(kAnnotations, target) > 0) {
     return absl::AlreadyExistsError(Cat("custom call \"", target, "\" is built in"));
   }
-  const std::lock_guard lock(Externals().mutex);
+  const std::scoped_lock lock(Externals().mutex);
   Externals().names.emplace(target);
   return absl::OkStatus();
 }
 
 bool IsExternalCustomCall(const Instruction& op) {
   if (!op.Is(Opcode::kCustomCall)) return false;
-  const std::lock_guard lock(Externals().mutex);
+  const std::scoped_lock lock(Externals().mutex);
   return Externals().names.contains(op.attrs<CustomCallAttrs>().target);
 }
 

@@ -29,7 +29,7 @@ class LoadedKernels {
   }
 
   absl::StatusOr<const Kernel*> Load(Device& device, const KernelImage& image) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::shared_ptr<Kernel>& kernel = kernels_[&image];
     if (kernel == nullptr) {
       FERRY_ASSIGN_OR_RETURN(auto loaded, device.Load(image));
@@ -71,8 +71,8 @@ absl::Status RegisterCustomCall(const std::string& target, Platform platform,
   if (handler == nullptr) return absl::InvalidArgumentError("the handler is empty");
   FERRY_RETURN_IF_ERROR(DeclareExternalCustomCall(target));
   Registry& registry = GlobalRegistry();
-  const std::lock_guard lock(registry.mutex);
-  if (registry.handlers.try_emplace({target, platform}, std::move(handler)).second) {
+  const std::scoped_lock lock(registry.mutex);
+  if (registry.handlers.emplace(std::pair(target, platform), std::move(handler)).second) {
     return absl::OkStatus();
   }
   return absl::AlreadyExistsError(
@@ -91,7 +91,7 @@ absl::Status RegisterCustomKernel(const std::string& target, Platform platform, 
 absl::StatusOr<const CustomCallHandler*> FindCustomCall(const std::string& target,
                                                         Platform platform) {
   Registry& registry = GlobalRegistry();
-  const std::lock_guard lock(registry.mutex);
+  const std::scoped_lock lock(registry.mutex);
   const auto found = registry.handlers.find({target, platform});
   if (found != registry.handlers.end()) return &found->second;
   return absl::UnimplementedError(
