@@ -23,8 +23,7 @@ Figures = dict[str, Any]
 
 HERE = Path(__file__).resolve().parent
 OVERLAP_FLAGS = (
-    "--xla_gpu_enable_latency_hiding_scheduler=true "
-    "--xla_gpu_enable_pipelined_host_offloading=true"
+    "--xla_gpu_enable_latency_hiding_scheduler=true --xla_gpu_enable_pipelined_host_offloading=true"
 )
 # Of each result's norm: bf16 through twelve layers, and f32.
 TOLERANCE = {"gpu": 5e-2, "cpu": 1e-4}

@@ -10,7 +10,7 @@ MEMORY_BOUND = ("softmax", "norm_gelu", "transpose_add", "column_sum")
 
 
 def best_xla(row: Row) -> Row:
-    runs: list[Row] = [row["xla"], row.get("xla_overlap", row["xla"])]
+    runs: list[Row] = [row["xla"]] + ([row["xla_overlap"]] if "xla_overlap" in row else [])
     return min(runs, key=lambda run: run["run_ms"])
 
 

@@ -164,7 +164,7 @@ bool NeedsChains(const Instruction& scatter, const Target& target) {
 // Links the updates of each element into a list, which the thread at its head then applies. Scratch
 // holds a head for each element of the result, and after those a link for each update.
 std::vector<KernelLaunch> EmitChainedScatter(KernelBuilder& b, const Instruction& scatter) {
-  constexpr int64_t kEnd = -1;
+  static constexpr int64_t kEnd = -1;
   const int64_t links = ScatterGeometry(scatter).target_count();
   const auto clear = [&](const ScatterKernel&, Value source, Value target, Value scratch) {
     b.Store(b.Int(source.type(), kEnd), scratch, target);

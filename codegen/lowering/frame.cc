@@ -36,6 +36,7 @@ Slice Frame::SliceOf(const ByteView& view) const {
 
 std::vector<Slice> Frame::Operands(const FlowStep& step) const {
   std::vector<Slice> slices;
+  slices.reserve(step.operands.size());
   for (const ByteView& operand : step.operands) slices.push_back(SliceOf(operand));
   return slices;
 }

@@ -189,11 +189,10 @@ class ListScheduler {
     for (const int32_t wished : nodes_[root].wished_inputs) {
       if (nodes_[wished].released) add(wished);
     }
-    for (size_t i = 0; i < batch.size(); ++i) {
-      for (const int32_t input : nodes_[batch[i]].inputs) add(input);
-    }
+    for (size_t next = 0; next < batch.size();)
+      std::ranges::for_each(nodes_[batch[next++]].inputs, add);
     std::sort(batch.begin() + 1, batch.end());
-    std::rotate(batch.begin(), batch.begin() + 1, batch.end());
+    std::ranges::rotate(batch, batch.begin() + 1);
     for (const int32_t id : batch) Emit(id);
   }
 

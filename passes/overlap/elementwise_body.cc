@@ -46,7 +46,8 @@ Instructions Needed(const Computation& body, const ElementwiseGroup& group) {
     if (seen.insert(instruction).second) needed.push_back(instruction);
   };
   for (const int64_t leaf : group.results) add(ResultOf(body, leaf));
-  for (size_t i = 0; i < needed.size(); ++i) std::ranges::for_each(needed[i]->operands(), add);
+  for (size_t next = 0; next < needed.size();)
+    std::ranges::for_each(needed[next++]->operands(), add);
   return needed;
 }
 

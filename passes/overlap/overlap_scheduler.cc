@@ -134,7 +134,7 @@ class OverlapScheduler {
       while (finished_ < timeline_.completions().size()) {
         Finish(jobs_[timeline_.completions()[finished_++]]);
       }
-      for (size_t i = 0; i < unblocked_.size(); ++i) Unblock(unblocked_[i]);
+      for (size_t next = 0; next < unblocked_.size();) Unblock(unblocked_[next++]);
       unblocked_.clear();
       while (!releases_.empty() && releases_.begin()->first < position_) {
         const int32_t id = releases_.extract(releases_.begin()).value().second;

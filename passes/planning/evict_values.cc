@@ -7,10 +7,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/builder.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/overlap/flat_arrays.h"
 #include "ferry/passes/planning/decisions.h"
 #include "ferry/passes/planning/eviction_planner.h"
 #include "ferry/passes/planning/room.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -128,6 +130,7 @@ bool IsAsynchronous(const FlowStep& step) { return step.until > step.position; }
 
 absl::StatusOr<bool> EvictValues(Module& module, const CompileOptions& options) {
   if (!options.device_memory_limit) return false;
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const MemoryUsage memory(module);
   if (memory.peak_bytes() <= *options.device_memory_limit) return false;
   const Predictor predictor(memory, options);

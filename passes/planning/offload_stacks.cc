@@ -6,10 +6,12 @@
 
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/memory_usage.h"
+#include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/planning/decisions.h"
 #include "ferry/passes/planning/room.h"
 #include "ferry/passes/planning/scan_pairs.h"
 #include "ferry/support/range_max_tree.h"
+#include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
@@ -79,6 +81,7 @@ absl::StatusOr<bool> OffloadStacks(Module& module, const CompileOptions& options
   if (!options.device_memory_limit) return false;
   const std::vector<ScanPair> pairs = FindScanPairs(module);
   if (pairs.empty()) return false;
+  FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const MemoryUsage memory(module);
   int64_t host_room = HostRoom(module, options);
   absl::flat_hash_map<const Computation*, RangeMaxTree> profiles;

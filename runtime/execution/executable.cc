@@ -21,9 +21,10 @@ std::string Spell(const Shape& shape) {
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(
     std::shared_ptr<Executor> executor, std::shared_ptr<const Program> program) {
+  const std::shared_ptr<const Program> for_errors = program;
   absl::StatusOr<std::unique_ptr<LoadedProgram>> loaded =
-      LoadedProgram::Load(*executor, executor->device(), program);
-  if (!loaded.ok()) return WithPeakBuffers(*program, loaded.status());
+      LoadedProgram::Load(*executor, executor->device(), std::move(program));
+  if (!loaded.ok()) return WithPeakBuffers(*for_errors, loaded.status());
   return std::unique_ptr<Executable>(new Executable(std::move(executor), *std::move(loaded)));
 }
 

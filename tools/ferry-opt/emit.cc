@@ -16,33 +16,33 @@
 namespace ferry {
 namespace {
 
-// In the order of Stage.
+// In the order of EmitStage.
 constexpr std::array kStageNames = {"optimized", "thunks", "mlir",  "llvm",
                                     "ptx",       "hsaco",  "report"};
 
 }  // namespace
 
-absl::StatusOr<Stage> ParseStage(std::string_view name) {
+absl::StatusOr<EmitStage> ParseStage(std::string_view name) {
   const auto* found = std::ranges::find(kStageNames, name);
   if (found == kStageNames.end()) {
     return absl::InvalidArgumentError(Cat("expected one of ", absl::StrJoin(kStageNames, ", ")));
   }
-  return static_cast<Stage>(found - kStageNames.begin());
+  return static_cast<EmitStage>(found - kStageNames.begin());
 }
 
-absl::Status CheckStage(Stage stage, const Target& target) {
-  if (stage == Stage::kPtx && target.kind != Target::Kind::kNvidia) {
+absl::Status CheckStage(EmitStage stage, const Target& target) {
+  if (stage == EmitStage::kPtx && target.kind != Target::Kind::kNvidia) {
     return absl::InvalidArgumentError("--emit=ptx needs an NVIDIA target, such as --target=sm_90a");
   }
-  if (stage == Stage::kHsaco && target.kind != Target::Kind::kAmd) {
+  if (stage == EmitStage::kHsaco && target.kind != Target::Kind::kAmd) {
     return absl::InvalidArgumentError("--emit=hsaco needs an AMD target, such as --target=gfx90a");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage stage,
+absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitStage stage,
                                  const ReportFiles& reports) {
-  if (stage == Stage::kOptimized && !reports.any()) {
+  if (stage == EmitStage::kOptimized && !reports.any()) {
     FERRY_RETURN_IF_ERROR(compiler.Optimize(module));
     return Print(module);
   }
@@ -59,15 +59,15 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage
         WriteFile(reports.html, ToHtml(MakeReport(module, lowered.program, options))));
   }
   switch (stage) {
-    case Stage::kReport:
+    case EmitStage::kReport:
       return ToText(MakeReport(module, lowered.program, options));
-    case Stage::kOptimized:
+    case EmitStage::kOptimized:
       return Print(module);
-    case Stage::kThunks:
+    case EmitStage::kThunks:
       return Print(lowered.program);
-    case Stage::kMlir:
+    case EmitStage::kMlir:
       return lowered.kernels->EmitMlir();
-    case Stage::kLlvm:
+    case EmitStage::kLlvm:
       return lowered.kernels->EmitLlvm();
     default:
       return lowered.kernels->EmitBinary();

@@ -10,12 +10,12 @@
 
 namespace ferry {
 
-enum class Stage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport };
+enum class EmitStage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport };
 
-absl::StatusOr<Stage> ParseStage(std::string_view name);
+absl::StatusOr<EmitStage> ParseStage(std::string_view name);
 
 // Fails if the target has no such stage.
-absl::Status CheckStage(Stage stage, const Target& target);
+absl::Status CheckStage(EmitStage stage, const Target& target);
 
 struct ReportFiles {
   bool any() const { return !json.empty() || !html.empty(); }
@@ -25,7 +25,7 @@ struct ReportFiles {
 };
 
 // Also writes the reports that are asked for.
-absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, Stage stage,
+absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitStage stage,
                                  const ReportFiles& reports);
 
 }  // namespace ferry

@@ -24,7 +24,7 @@ namespace {
 struct Settings {
   CompileOptions options;
   std::optional<Pipeline> passes;
-  std::optional<Stage> stage;
+  std::optional<EmitStage> stage;
   ReportFiles reports;
   std::string output = "-";
   bool list_passes = false;
@@ -159,7 +159,7 @@ int Main(int argc, const char* const* argv) {
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
   if (settings.list_passes) return command.Finish(WriteFile(settings.output, PassList()));
   if (command.input.empty()) return command.UsageError("no input file");
-  if (settings.reports.any() && !settings.stage) settings.stage = Stage::kOptimized;
+  if (settings.reports.any() && !settings.stage) settings.stage = EmitStage::kOptimized;
   if (settings.stage) {
     if (settings.passes) return command.UsageError("--passes excludes --emit and the reports");
     const absl::Status fits = CheckStage(*settings.stage, settings.options.target);
