@@ -11,6 +11,7 @@
 #include "ferry/ir/text/annotations.h"
 #include "ferry/ir/text/fields.h"
 #include "ferry/ir/text/literal_text.h"
+#include "ferry/ir/text/scan_shorthand.h"
 #include "ferry/ir/text/shape_text.h"
 #include "ferry/support/strings.h"
 
@@ -31,6 +32,7 @@ struct Statement {
   std::vector<RawAttribute> raw_attributes;
   std::optional<Metadata> metadata;
   std::optional<AsyncAttrs> start;  // Set for `X-start`, where the other members describe the X.
+  std::optional<ScanAttrs> scan;    // Set for `scan`, where they describe a call of its body.
 };
 
 constexpr std::array<std::pair<std::string_view, Opcode>, 3> kAsyncSuffixes = {
@@ -46,6 +48,11 @@ void ReadOpcode(Scanner& in, Statement& statement) {
   statement.location = in.RangeOf(word);
   if (const auto opcode = ParseOpcode(word)) {
     statement.opcode = *opcode;
+    return;
+  }
+  if (word == "scan") {
+    statement.opcode = Opcode::kCall;
+    statement.scan.emplace();
     return;
   }
   for (const auto& [suffix, async] : kAsyncSuffixes) {
@@ -99,6 +106,7 @@ class InstructionReader {
     if (!in_.ok()) return nullptr;
 
     Instruction* instruction = Add(computation_, statement);
+    if (statement.scan) ExpandScan(in_, *statement.scan, *instruction);
     defined_[statement.name] = instruction;
     if (is_root) computation_.set_root(instruction);
     return instruction;
@@ -238,6 +246,7 @@ class InstructionReader {
   }
 
   void ReadAttribute(std::string_view name, Statement& statement) {
+    if (statement.scan && ReadScanAttribute(in_, name, *statement.scan)) return;
     const auto fields = FieldsOf(statement.opcode);
     const auto callees = CalleeFieldsOf(statement.opcode);
     if (const auto* field = std::ranges::find(fields, name, &Field::name); field != fields.end()) {
@@ -288,8 +297,8 @@ class InstructionReader {
   }
 
   void FailMissing(const Statement& statement, std::string_view attribute) {
-    in_.Fail(statement.location,
-             Cat("'", Spelling(statement.opcode), "' needs the attribute '", attribute, "'"));
+    const std::string_view operation = statement.scan ? "scan" : Spelling(statement.opcode);
+    in_.Fail(statement.location, Cat("'", operation, "' needs the attribute '", attribute, "'"));
   }
 
   // The bounds of a clamp and the predicate of a select may be scalars in the text. In a module,
