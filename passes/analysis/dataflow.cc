@@ -237,8 +237,13 @@ class DataflowBuilder {
     } else if (operation.IsCustomCall(kHostExecute)) {
       const Instruction* root = operation.callee()->root();
       for (StepOutput& output : step.outputs) {
+        // A staged array is computed in another buffer than its own.
+        if (flow_->values_[output.value].space != MemorySpace::kHost) continue;
         output.preferred =
             UpdatedParameter(root->Is(Opcode::kTuple) ? root->operand(output.leaf) : root);
+        if (output.preferred && !operation.operand(*output.preferred)->shape().on_host()) {
+          output.preferred.reset();
+        }
       }
     } else if (!operation.Is(Opcode::kCopyStart)) {
       for (StepOutput& output : step.outputs)

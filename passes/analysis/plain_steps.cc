@@ -35,7 +35,8 @@ absl::Status ExpectPlain(const Instruction& step) {
     return Unprepared(step, "is not inlined");
   }
   const Instruction& operation = WrappedOperation(step);
-  if ((operation.Is(Opcode::kFusion) || operation.Is(Opcode::kCustomCall)) && !IsFlat(operation)) {
+  if ((operation.Is(Opcode::kFusion) || operation.IsCustomCall(kHostExecute)) &&
+      !IsFlat(operation)) {
     return Unprepared(step, "has a tuple where an array is expected");
   }
   return absl::OkStatus();
