@@ -26,7 +26,8 @@ Elements CpuSweep::FoldVectors(Evaluator& evaluator, const Index& piece, Element
                                Evaluator::Step step) const {
   return evaluator.FoldPart(length_ / lanes_, piece_vectors_, piece, initial,
                             [&](const Index& vector, ElementSpan carried) {
-                              return step(vector * lanes_ + evaluator.space().Lanes(lanes_), carried);
+                              return step(vector * lanes_ + evaluator.space().Lanes(lanes_),
+                                          carried);
                             });
 }
 

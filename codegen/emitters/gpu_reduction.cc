@@ -101,8 +101,8 @@ class GpuReduction {
         steps_(pass.rows.row_length() / layout.column_lanes),
         workers_(layout.along * pass.swept_pieces()),
         iterations_(CeilDiv(steps_, workers_ * layout.unroll)) {
-    const Index in_tile = pass.rows.minor_is_along ? kernel.thread() / layout.along
-                                                   : kernel.thread() % layout.across;
+    const Index in_tile =
+        pass.rows.minor_is_along ? kernel.thread() / layout.along : kernel.thread() % layout.across;
     const Index vector = kernel.block() % TileCount(pass, layout) * layout.across + in_tile;
     const int64_t vectors = pass.rows.row_count() / layout.row_lanes;
     // Spare threads repeat the work of others, since all must reach the shuffles and barriers.
@@ -151,8 +151,8 @@ class GpuReduction {
       for (const Visit& visit : visits) {
         const Elements next = program_.Read(stage, visit.position);
         const bool is_first = iterations_ == 1 && &visit == &visits.front();
-        partial = Select(visit.exists, is_first ? next : program_.Combine(stage, partial, next),
-                         partial);
+        partial =
+            Select(visit.exists, is_first ? next : program_.Combine(stage, partial, next), partial);
       }
       if (writes) WriteElements(visits);
       return partial;
@@ -239,7 +239,8 @@ int64_t GpuRowPieces(const AnalyzedStep& step, const Target& target) {
   const ThreadLayout layout = LayOut(whole, target);
   const int64_t blocks = target.core_count * kBusyThreadsPerCore / layout.threads();
   const int64_t steps = whole.rows.row_length() / layout.column_lanes / layout.along;
-  return std::max<int64_t>(1, std::min(blocks / TileCount(whole, layout), steps / kMinStepsPerPiece));
+  return std::max<int64_t>(1,
+                           std::min(blocks / TileCount(whole, layout), steps / kMinStepsPerPiece));
 }
 
 KernelLaunch EmitGpuReduction(KernelBuilder& b, const ReductionPass& pass,

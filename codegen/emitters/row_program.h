@@ -49,7 +49,8 @@ class RowProgram {
   Elements Combine(int stage, ElementSpan a, ElementSpan b) const;
   Elements CombineLanes(int stage, Elements partial) const;
 
-  // Takes the partial results of all that the launch sweeps of a row, for later stages and WriteRow.
+  // Takes the partial results of all that the launch sweeps of a row, for later stages and
+  // WriteRow.
   void Finish(int stage, ElementSpan partial);
   // Writes the per-row outputs, or the partial results of a piece.
   void WriteRow(const Index& row, const Index& piece);

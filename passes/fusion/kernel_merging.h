@@ -1,4 +1,5 @@
-// The second half of fusion: kernels that pass each other values, or read the same ones, become one.
+// The second half of fusion: kernels that pass each other values, or read the same ones, become
+// one.
 #pragma once
 
 #include <vector>
