@@ -19,19 +19,6 @@ bool HasDecisions(const Module& module) {
                              [](const Instruction* it) { return DecisionOf(*it).has_value(); });
 }
 
-// Makes `module` what `original.Clone()` would be. Its parts point to it, so it cannot be assigned.
-void Restore(const Module& original, Module& module) {
-  std::destroy_at(&module);
-  std::construct_at(&module, original.header().name);
-  module.SetEntry(module.AddClone(*original.entry()));
-  module.header() = original.header();
-  module.warnings() = original.warnings();
-  module.set_stack_frames(original.stack_frames());
-  if (original.source() != nullptr) {
-    module.set_source(std::make_shared<SourceFile>(*original.source()));
-  }
-}
-
 }  // namespace
 
 absl::Status Compiler::Optimize(Module& module) const {
@@ -55,7 +42,7 @@ absl::Status Compiler::Replan(const Module& original, Module& module) const {
   const auto start = std::chrono::steady_clock::now();
   FERRY_ASSIGN_OR_RETURN(const CompileOptions planned, SearchPlan(original, options_, compile));
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  Restore(original, module);
+  module = std::move(*original.Clone());
   if (observer_) observer_({"search-plan", /*changed=*/true, elapsed.count()}, module);
   return pipeline_.Run(module, planned, observer_);
 }

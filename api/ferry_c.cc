@@ -138,10 +138,8 @@ absl::Status CompileInto(FerryExecutable& made, const std::shared_ptr<Executor>&
   const Program& program = made.executable->program();
   std::ranges::transform(program.argument_shapes, std::back_inserter(made.parameters), ShapeToC);
   std::ranges::transform(program.result_shapes, std::back_inserter(made.results), ShapeToC);
-  for (const auto& [location, message] : made.module->warnings()) {
-    Append(made.warnings, FormatDiagnostic(made.module->source(), location, "warning", message),
-           "\n");
-  }
+  for (const std::string& warning : FormatWarnings(*made.module))
+    Append(made.warnings, warning, "\n");
   return absl::OkStatus();
 }
 

@@ -53,6 +53,14 @@ Instruction* Builder::Splat(const Shape& shape, double value) {
   return shape.rank() == 0 ? scalar : Broadcast(scalar, shape.dims());
 }
 
+Instruction* Builder::Zeros(const Shape& shape) {
+  Instructions leaves;
+  for (const Shape& leaf : shape.Leaves()) {
+    leaves.push_back(leaf.element_count() <= 1 ? Constant(Literal(leaf)) : Splat(leaf, 0));
+  }
+  return Nest(shape, leaves);
+}
+
 Instruction* Builder::Iota(const Shape& shape, int64_t dimension) {
   return Op(Opcode::kIota, Shape(shape.type(), shape.dims()), {}, IotaAttrs{dimension});
 }

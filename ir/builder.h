@@ -27,6 +27,7 @@ class Builder {
   Instruction* Constant(Literal value);
   Instruction* Integer(int64_t value, ElementType type = ElementType::kS32);
   Instruction* Splat(const Shape& shape, double value);
+  Instruction* Zeros(const Shape& shape);  // Of an array, a token or a tuple.
   Instruction* Iota(const Shape& shape, int64_t dimension);
 
   Instruction* Unary(Opcode opcode, Instruction* x);

@@ -54,7 +54,8 @@ class Computation {
   // Snapshots, so they may be walked while the graph changes.
   Instructions instructions() const;  // In list order, where new instructions come last.
   // Every instruction after its operands and control predecessors, otherwise in list order. So a
-  // new instruction comes just before its first user. In a scheduled module this is the schedule.
+  // new instruction comes just before its first user. Side effects run in this order, and in a
+  // scheduled module it is the schedule.
   Instructions PostOrder() const;
   Instructions Callers() const;  // Those that have callees, in list order.
   int64_t instruction_count() const { return live_count_; }

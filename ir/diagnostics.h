@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "ferry/ir/module.h"
@@ -20,6 +21,8 @@ absl::Status ErrorAt(const Instruction& instruction, std::string_view message,
 
 // Adds to the warnings of the instruction's module.
 void WarnAt(const Instruction& instruction, std::string message);
+// A diagnostic for each of them, in one pass over the text.
+std::vector<std::string> FormatWarnings(const Module& module);
 
 // The line of the user's program that `instruction` came from, such as "model.py:12", or "".
 std::string UserSourceLine(const Instruction& instruction);

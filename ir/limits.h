@@ -20,7 +20,8 @@ inline constexpr int64_t kMaxReplicas = int64_t{1} << 16;
 inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
 
 // Of a computation with each call replaced by its callee, which can be exponential in its text.
-inline constexpr int64_t kMaxInlinedInstructions = 100'000'000;
+// An instruction takes about a kilobyte, so this many still fit in memory.
+inline constexpr int64_t kMaxInlinedInstructions = 5'000'000;
 
 // What is wrong with `shape`, if it has a negative dimension or exceeds a limit.
 std::optional<std::string> FindShapeFault(const Shape& shape);

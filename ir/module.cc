@@ -56,6 +56,19 @@ Module::Module(std::string name)
 
 Module::~Module() = default;
 
+Module& Module::operator=(Module&& other) noexcept {
+  header_ = std::move(other.header_);
+  computations_ = std::move(other.computations_);
+  entry_ = std::exchange(other.entry_, nullptr);
+  names_ = std::move(other.names_);
+  next_instruction_id_ = other.next_instruction_id_;
+  source_ = std::move(other.source_);
+  stack_frames_ = std::move(other.stack_frames_);
+  warnings_ = std::move(other.warnings_);
+  for (const auto& computation : computations_) computation->module_ = this;
+  return *this;
+}
+
 void Module::SetEntry(Computation* entry) {
   entry_ = entry;
   header_.parameter_shapes.clear();

@@ -42,6 +42,8 @@ class Module {
   explicit Module(std::string name);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
+  // Takes over the computations of `other`, so pointers into it stay valid.
+  Module& operator=(Module&& other) noexcept;
   ~Module();
 
   const ModuleHeader& header() const { return header_; }

@@ -24,6 +24,7 @@ struct NameTable::Names {
 };
 
 NameTable::NameTable() : names_(std::make_unique<Names>()) {}
+NameTable& NameTable::operator=(NameTable&&) noexcept = default;
 NameTable::~NameTable() = default;
 
 std::string NameTable::Claim(std::string_view wanted) {

@@ -10,6 +10,7 @@ namespace ferry {
 class NameTable {
  public:
   NameTable();
+  NameTable& operator=(NameTable&&) noexcept;
   ~NameTable();
 
   // `wanted` if it is free, else its stem with a new numeric suffix: "add", "add.1", "add.2".

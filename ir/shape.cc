@@ -164,6 +164,10 @@ bool SameIgnoringLayout(const Shape& a, const Shape& b) {
          std::ranges::equal(a.elements(), b.elements(), SameIgnoringLayout);
 }
 
+bool HasHostLeaf(const Shape& shape) {
+  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
+}
+
 int64_t Product(DimSpan dims) {
   return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
 }
@@ -190,6 +194,14 @@ Dims InversePermutation(DimSpan permutation) {
   Dims inverse(permutation.size());
   for (int64_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = i;
   return inverse;
+}
+
+Dims Joined(DimSpan first, DimSpan second, DimSpan third) {
+  Dims joined;
+  for (const DimSpan part : {first, second, third}) {
+    joined.insert(joined.end(), part.begin(), part.end());
+  }
+  return joined;
 }
 
 bool Contains(DimSpan dims, int64_t dim) { return std::ranges::find(dims, dim) != dims.end(); }

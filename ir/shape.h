@@ -92,12 +92,14 @@ class Shape {
 
 // Whether structure, element types and dimensions agree.
 bool SameIgnoringLayout(const Shape& a, const Shape& b);
+bool HasHostLeaf(const Shape& shape);
 
 int64_t Product(DimSpan dims);
 Dims RowMajorStrides(DimSpan dims);                 // In elements.
 Dims Sequence(int64_t count);                       // 0, 1, ..., count - 1.
 Dims Permute(DimSpan values, DimSpan permutation);  // result[i] = values[permutation[i]].
 Dims InversePermutation(DimSpan permutation);
+Dims Joined(DimSpan first, DimSpan second, DimSpan third = {});
 bool Contains(DimSpan dims, int64_t dim);
 Dims OtherDims(int64_t rank, DimSpan excluded);  // In ascending order.
 

@@ -43,12 +43,6 @@ const Shape* FindPart(const Shape& shape, const ShapeIndex& index) {
   return part;
 }
 
-Dims Joined(DimSpan first, DimSpan second) {
-  Dims joined(first.begin(), first.end());
-  joined.insert(joined.end(), second.begin(), second.end());
-  return joined;
-}
-
 std::vector<Shape> OperandShapes(const Instruction& op, int64_t first, int64_t count) {
   std::vector<Shape> shapes;
   shapes.reserve(count);

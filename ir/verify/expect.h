@@ -37,7 +37,6 @@ std::string Text(DimSpan numbers);
 // Null if `shape` has no part at `index`.
 const Shape* FindPart(const Shape& shape, const ShapeIndex& index);
 
-Dims Joined(DimSpan first, DimSpan second);
 // The shapes of `count` operands from `first` on.
 std::vector<Shape> OperandShapes(const Instruction& op, int64_t first, int64_t count);
 // A scalar of the type of each of the first `count` operands.

@@ -15,10 +15,6 @@ bool SameSpaces(const Shape& a, const Shape& b) {
   return a.on_host() == b.on_host() && std::ranges::equal(a.elements(), b.elements(), SameSpaces);
 }
 
-bool HasHostLeaf(const Shape& shape) {
-  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
-}
-
 // The two shapes are of one buffer, or of one tuple of buffers.
 absl::Status ExpectSpaces(const Instruction& op, std::string_view subject, const Shape& found,
                           const Shape& expected, std::string_view like) {

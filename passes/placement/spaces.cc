@@ -1,7 +1,5 @@
 #include "ferry/passes/placement/spaces.h"
 
-#include <algorithm>
-
 namespace ferry {
 
 void SetSpaces(Shape& shape, absl::FunctionRef<bool(int64_t)> on_host) {
@@ -17,10 +15,6 @@ void SetSpaces(Shape& shape, absl::FunctionRef<bool(int64_t)> on_host) {
 void CopySpaces(const Shape& from, Shape& to) {
   const std::vector<ShapeIndex> indices = from.LeafIndices();
   SetSpaces(to, [&](int64_t i) { return from.at(indices[i]).on_host(); });
-}
-
-bool HasHostLeaf(const Shape& shape) {
-  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
 }
 
 }  // namespace ferry

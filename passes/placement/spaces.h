@@ -14,6 +14,4 @@ void SetSpaces(Shape& shape, absl::FunctionRef<bool(int64_t)> on_host);
 // `to` is nested as `from` is.
 void CopySpaces(const Shape& from, Shape& to);
 
-bool HasHostLeaf(const Shape& shape);
-
 }  // namespace ferry

@@ -3,13 +3,6 @@
 #include <algorithm>
 
 namespace ferry {
-namespace {
-
-bool HasHostLeaf(const Shape& shape) {
-  return shape.on_host() || std::ranges::any_of(shape.elements(), HasHostLeaf);
-}
-
-}  // namespace
 
 bool IsOnDevice(const Instruction& instruction) {
   return !instruction.is_host_compute() && !HasHostLeaf(instruction.shape()) &&

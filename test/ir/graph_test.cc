@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ferry/ir/builder.h"
+#include "ferry/ir/diagnostics.h"
 #include "ferry/ir/limits.h"
 #include "ferry/ir/parser.h"
 #include "ferry/ir/printer.h"
@@ -17,6 +18,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::StartsWith;
 using testing::UnorderedElementsAre;
 
 std::unique_ptr<Module> Parse(std::string text) {
@@ -50,6 +52,26 @@ TEST_F(GraphTest, AUserStaysUntilItsLastUseGoes) {
   twice->SetOperand(1, y);
   EXPECT_THAT(x->users(), ElementsAre());
   EXPECT_THAT(y->users(), UnorderedElementsAre(root, twice));
+}
+
+TEST_F(GraphTest, AssignmentTakesOverTheComputations) {
+  const std::string text = Print(*module);
+  Module other("other");
+  other = std::move(*module);
+  module.reset();
+  EXPECT_EQ(&root->module(), &other);
+  EXPECT_EQ(Print(other), text);
+  EXPECT_EQ(other.AddComputation("same")->name(), "same.1");
+  EXPECT_GT(Builder(entry).Integer(0)->id(), root->id());
+  EXPECT_THAT(Fault(other), HasSubstr("'same.1' has no root"));
+}
+
+TEST_F(GraphTest, WarningsKeepTheirOrderWhereverTheyPoint) {
+  for (const Instruction* at : {root, x, twice, twice}) WarnAt(*at, "odd");
+  EXPECT_THAT(
+      FormatWarnings(*module),
+      ElementsAre(StartsWith("test:8:22: warning: odd\n        root = "), StartsWith("test:4:19: "),
+                  StartsWith("test:6:23: "), StartsWith("test:6:23: ")));
 }
 
 TEST_F(GraphTest, TracksManyUsers) {
@@ -150,7 +172,7 @@ std::unique_ptr<Module> NestedCalls(int64_t depth, int calls) {
 TEST(Limits, BoundCalls) {
   EXPECT_EQ(Fault(*NestedCalls(kMaxCallDepth, 1)), "");
   EXPECT_THAT(Fault(*NestedCalls(kMaxCallDepth + 1, 1)), HasSubstr("calls nest deeper"));
-  EXPECT_THAT(Fault(*NestedCalls(64, 2)), HasSubstr("with its calls inlined"));
+  EXPECT_THAT(Fault(*NestedCalls(22, 2)), HasSubstr("with its calls inlined"));
 }
 
 TEST(Limits, BoundNestingInText) {

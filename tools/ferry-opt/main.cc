@@ -117,10 +117,7 @@ class Driver {
   absl::Status ParseAndTransform(const SourceFile& part, std::vector<std::string>& warnings) {
     FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ParseModule(part));
     absl::Status status = Transform(*module);
-    for (const Warning& warning : module->warnings()) {
-      warnings.push_back(
-          FormatDiagnostic(module->source(), warning.location, "warning", warning.message));
-    }
+    warnings = FormatWarnings(*module);
     return status;
   }
 

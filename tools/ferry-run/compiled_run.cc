@@ -48,10 +48,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
   compiler.set_cache_folder(settings.cache_folder);
   const std::unique_ptr<Module> module = original.Clone();
   FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*module));
-  for (const Warning& warning : module->warnings()) {
-    std::cerr << FormatDiagnostic(module->source(), warning.location, "warning", warning.message)
-              << '\n';
-  }
+  for (const std::string& warning : FormatWarnings(*module)) std::cerr << warning << '\n';
   auto executable = Executable::Load(executor, std::move(compiled.program));
   statistics.compile_ms += stopwatch.Milliseconds();
   statistics.cache_hit = compiled.cache_hit;
