@@ -68,6 +68,17 @@ void ReadOpcode(Scanner& in, Statement& statement) {
                                   is_dynamic ? ": dynamic shapes are not supported" : ""));
 }
 
+bool IsUnfinished(Opcode opcode) {
+  return opcode == Opcode::kAsyncStart || opcode == Opcode::kAsyncUpdate;
+}
+
+// Nothing can read what follows the operands and the result, so every module has a u32[] there.
+void UseStandardContext(Shape& unfinished) {
+  if (unfinished.elements().size() < 2) return;
+  unfinished = Shape::Tuple(
+      {unfinished.element(0), unfinished.element(1), Shape::Scalar(ElementType::kU32)});
+}
+
 class InstructionReader {
  public:
   InstructionReader(Scanner& in, const ComputationsByName& callable, Computation& computation)
@@ -104,6 +115,7 @@ class InstructionReader {
     if (in_.ok()) BroadcastScalarOperands(statement);
     if (statement.start) WrapInAsyncStart(statement);
     if (!in_.ok()) return nullptr;
+    if (IsUnfinished(statement.opcode)) UseStandardContext(statement.shape);
 
     Instruction* instruction = Add(computation_, statement);
     if (statement.scan) ExpandScan(in_, *statement.scan, *instruction);
@@ -198,8 +210,8 @@ class InstructionReader {
     const std::optional<Shape> stated = AtShape(in_) ? std::optional(ReadShape(in_)) : std::nullopt;
     Instruction* operand = ReadReference(defined_, "an instruction");
     while (in_.AcceptAdjacent('#')) operand = ReadElementOf(operand);
-    // The shapes of collectives' starts are not kept as written.
-    if (in_.ok() && stated && !operand->Is(Opcode::kAsyncStart) &&
+    // The shapes of starts and updates are not kept as written.
+    if (in_.ok() && stated && !IsUnfinished(operand->opcode()) &&
         !SameIgnoringLayout(*stated, operand->shape())) {
       in_.Fail(in_.RangeFrom(start),
                Cat("'", operand->name(), "' is ", operand->shape().ToStringWithoutLayout(),
@@ -344,8 +356,8 @@ class InstructionReader {
     callee->set_root(Add(*callee, wrapped));
 
     statement.opcode = Opcode::kAsyncStart;
-    statement.shape = Shape::Tuple({Shape::Tuple(std::move(operand_shapes)),
-                                    callee->root()->shape(), Shape::Scalar(ElementType::kU32)});
+    statement.shape =
+        Shape::Tuple({Shape::Tuple(std::move(operand_shapes)), callee->root()->shape()});
     statement.attributes = *statement.start;
     statement.callees = {callee};
     statement.raw_attributes.clear();

@@ -143,9 +143,10 @@ absl::Status CheckCopyDone(const Instruction& op) {
 
 absl::Status CheckAsyncStart(const Instruction& op) {
   const std::vector<Shape>& parts = op.shape().elements();
-  if (parts.size() < 2 || !HoldsOperands(parts[0], op)) {
-    return ResultMismatch(op, Cat("(", Text(Shape::Tuple(AllOperandShapes(op))), ", ",
-                                  Text(op.callee()->root()->shape()), ", a context)"));
+  const Shape context = Shape::Scalar(ElementType::kU32);
+  if (parts.size() != 3 || !HoldsOperands(parts[0], op) || !SameIgnoringLayout(parts[2], context)) {
+    return ResultMismatch(op, Text(Shape::Tuple({Shape::Tuple(AllOperandShapes(op)),
+                                                 op.callee()->root()->shape(), context})));
   }
   FERRY_RETURN_IF_ERROR(ExpectSignature(op, 0, parts[0].elements(), parts[1]));
   FERRY_RETURN_IF_ERROR(CheckAliases(op, op.attrs<AsyncAttrs>().aliases, parts[1]));
@@ -154,13 +155,7 @@ absl::Status CheckAsyncStart(const Instruction& op) {
 
 absl::Status CheckAsyncUpdate(const Instruction& op) {
   FERRY_RETURN_IF_ERROR(ExpectFollows(op, {Opcode::kAsyncStart, Opcode::kAsyncUpdate}));
-  // The context is its own affair: the parser gives `X-start` the usual one, whatever was written.
-  const std::vector<Shape>& started = op.operand(0)->shape().elements();
-  const std::vector<Shape>& parts = op.shape().elements();
-  if (parts.size() < 2 ||
-      !std::equal(parts.begin(), parts.begin() + 2, started.begin(), SameIgnoringLayout)) {
-    return ResultMismatch(op, Text(op.operand(0)->shape()));
-  }
+  FERRY_RETURN_IF_ERROR(CheckIdentity(op));
   return ExpectOnlyUser(op, {Opcode::kAsyncDone, Opcode::kAsyncUpdate});
 }
 
