@@ -154,8 +154,10 @@ Z Acosh(Z z) {
 }
 
 Z Sign(Z z) {
-  const Term modulus = Modulus(z);
-  return Select(modulus == 0, z, Z{z.re / modulus, z.im / modulus});
+  // Scaled so that the modulus neither overflows nor is subnormal.
+  const Z scaled = z * Select(Larger(z) > 1, z.re.Like(0.5), z.re.Like(0x1p60));
+  const Term modulus = Modulus(scaled);
+  return Select(modulus == 0, z, Z{scaled.re / modulus, scaled.im / modulus});
 }
 
 constexpr auto kFormulas = std::to_array<std::pair<Opcode, ComplexFormula>>({

@@ -8,10 +8,8 @@ namespace ferry {
 absl::StatusOr<bool> ExpandCollectives(Module& module) {
   return ExpandEach(module, [](Builder& builder, Instruction& op) -> Instruction* {
     if (!op.Has(kCollective)) return nullptr;
-    if (PassesOperandsOn(op)) return builder.Nest(op.shape(), op.operands());
-    Instructions zeros;
-    for (const Shape& leaf : op.shape().Leaves()) zeros.push_back(builder.Splat(leaf, 0));
-    return builder.Nest(op.shape(), zeros);
+    return PassesOperandsOn(op) ? builder.Nest(op.shape(), op.operands())
+                                : builder.Zeros(op.shape());
   });
 }
 

@@ -129,7 +129,7 @@ Instruction* Expand(Builder& builder, Instruction& op) {
   if (!op.Is(Opcode::kRngBitGenerator)) return nullptr;
   const Shape& shape = op.shape().element(1);
   if (shape.element_count() == 0) {
-    return builder.Tuple({op.operand(0), builder.Constant(Literal(shape))});
+    return builder.Tuple({op.operand(0), builder.Zeros(shape)});
   }
   Generator generator(builder, op);
   const bool three_fry = op.attrs<RngBitGeneratorAttrs>().algorithm == RngAlgorithm::kThreeFry;

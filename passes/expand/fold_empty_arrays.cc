@@ -19,6 +19,11 @@ bool ComputesNothing(const Instruction& op) {
   return IsEmpty(&op) && !op.Is(kConstant) && !op.Is(kParameter) && !op.HasSideEffect();
 }
 
+// Its result has elements all the same if the empty dimension of its slices is collapsed.
+bool GathersNothing(const Instruction& op) {
+  return op.Is(kGather) && Contains(op.attrs<GatherAttrs>().slice_sizes, 0);
+}
+
 // The result of `op`, with each leaf filled with one of its last operands.
 Instruction* FilledWithInits(Builder& builder, const Instruction& op) {
   const std::vector<Shape> shapes = op.shape().Leaves();
@@ -41,8 +46,6 @@ Instruction* WithoutEmptyOperands(Builder& builder, const Instruction& op) {
       return IsEmpty(op.operand(1)) ? op.operand(0) : nullptr;
     case kScatter:
       return IsEmpty(op.operands().back()) ? builder.Nest(op.shape(), op.operands()) : nullptr;
-    case kGather:
-      return IsEmpty(op.operand(0)) ? builder.Splat(op.shape(), 0) : nullptr;
     case kConvolution:
     case kDot:
     case kFft:
@@ -58,12 +61,7 @@ Instruction* WithoutEmptyOperands(Builder& builder, const Instruction& op) {
 }
 
 Instruction* Fold(Builder& builder, Instruction& op) {
-  if (ComputesNothing(op)) {
-    Instructions constants;
-    for (const Shape& leaf : op.shape().Leaves())
-      constants.push_back(builder.Constant(Literal(leaf)));
-    return builder.Nest(op.shape(), constants);
-  }
+  if (ComputesNothing(op) || GathersNothing(op)) return builder.Zeros(op.shape());
   return std::ranges::any_of(op.operands(), IsEmpty) ? WithoutEmptyOperands(builder, op) : nullptr;
 }
 
