@@ -138,14 +138,6 @@ Literal Transpose(const Literal& x, DimSpan permutation) {
   return Take(x, StridedGrid(dims, Permute(RowMajorStrides(x.shape().dims()), permutation)), dims);
 }
 
-Dims Join(DimSpan first, DimSpan second, DimSpan third) {
-  Dims joined;
-  for (const DimSpan part : {first, second, third}) {
-    joined.insert(joined.end(), part.begin(), part.end());
-  }
-  return joined;
-}
-
 template <>
 std::vector<uint64_t> Widen(const Literal& x) {
   std::vector<uint64_t> values(x.shape().element_count());

@@ -45,7 +45,6 @@ void Put(Literal& target, const Positions& positions, const Literal& values);
 Literal Fill(const Literal& scalar, DimSpan dims);
 Literal Reshape(const Literal& x, DimSpan dims);
 Literal Transpose(const Literal& x, DimSpan permutation);
-Dims Join(DimSpan first, DimSpan second, DimSpan third = {});
 
 // Exact, but for 64-bit integers as doubles. An integer is sign- or zero-extended as its type says.
 template <typename Wide>

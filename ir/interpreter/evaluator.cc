@@ -26,11 +26,10 @@ Literals ElementOf(const Shape& tuple, LiteralSpan leaves, int64_t index) {
 }
 
 // The value of an asynchronous start: two parts, then a context that holds nothing.
-Literals StartValue(const Instruction& start, LiteralSpan first, LiteralSpan second) {
+Literals StartValue(LiteralSpan first, LiteralSpan second) {
   Literals leaves = Copy(first);
   leaves.insert(leaves.end(), second.begin(), second.end());
-  const std::vector<Shape> shapes = start.shape().Leaves();
-  while (leaves.size() < shapes.size()) leaves.emplace_back(shapes[leaves.size()]);
+  leaves.emplace_back(Shape::Scalar(ElementType::kU32));
   return leaves;
 }
 
@@ -182,6 +181,8 @@ Literals Evaluator::CustomCall(const Instruction& op, LiteralSpan operands) {
 }
 
 Literals Evaluator::Evaluate(const Instruction& op, LiteralSpan operands) {
+  // Tokens, and empty arrays, whose other dimensions may be far too long to list positions in.
+  if (op.shape().byte_size() == 0) return Zeros(op.shape());
   if (op.Has(kElementwise)) return {Elementwise(op, operands)};
   if (op.Has(kCollective)) return PassesOperandsOn(op) ? Copy(operands) : Zeros(op.shape());
   for (const auto& [opcode, operation] : kArrayOperations) {
@@ -200,8 +201,6 @@ Literals Evaluator::Evaluate(const Instruction& op, LiteralSpan operands) {
       return RngBitGenerator(op, operands);
     case kGetTupleElement:
       return ElementOf(op.operand(0)->shape(), operands, op.tuple_index());
-    case kAfterAll:
-      return Zeros(op.shape());
     case kAddDependency:
       return Copy(operands.first(op.shape().leaf_count()));
     case kCall:
@@ -214,11 +213,11 @@ Literals Evaluator::Evaluate(const Instruction& op, LiteralSpan operands) {
     case kCustomCall:
       return CustomCall(op, operands);
     case kCopyStart:
-      return StartValue(op, operands, operands);
+      return StartValue(operands, operands);
     case kCopyDone:
       return ElementOf(op.operand(0)->shape(), operands, 0);
     case kAsyncStart:
-      return StartValue(op, operands, Run(*op.callee(), operands));
+      return StartValue(operands, Run(*op.callee(), operands));
     case kAsyncDone:
       return ElementOf(op.operand(0)->shape(), operands, 1);
     default:

@@ -61,7 +61,6 @@ Literal Fft(const Instruction& op, LiteralSpan operands) {
   const auto& fft = op.attrs<FftAttrs>();
   const Dims& input = operands[0].shape().dims();
   const Dims& output = op.shape().dims();
-  if (Product(input) == 0 || Product(output) == 0) return Literal(op.shape());
   const bool inverse = fft.type == FftType::kIfft || fft.type == FftType::kIrfft;
   const int64_t last = std::ssize(input) - 1;
   Signal x = Widen<Complex>(operands[0]);

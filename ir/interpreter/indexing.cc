@@ -19,7 +19,7 @@ Positions BlockPositions(const Shape& operand, const Literal& indices, const Blo
   const Dims outer = OtherDims(indices.shape().rank(), {by.vector_dim});
   const bool has_vector_dim = by.vector_dim < indices.shape().rank();
   const Literal vectors =
-      has_vector_dim ? Transpose(indices, Join(outer, {by.vector_dim})) : indices;
+      has_vector_dim ? Transpose(indices, Joined(outer, {by.vector_dim})) : indices;
   const Dims outer_sizes = Permute(indices.shape().dims(), outer);
   const Dims strides = RowMajorStrides(operand.dims());
 
@@ -45,7 +45,7 @@ Positions BlockPositions(const Shape& operand, const Literal& indices, const Blo
 
 // The order of an array's dimensions that puts `block_dims` last.
 Dims BlocksLast(const Shape& shape, DimSpan block_dims) {
-  return Join(OtherDims(shape.rank(), block_dims), block_dims);
+  return Joined(OtherDims(shape.rank(), block_dims), block_dims);
 }
 
 }  // namespace
@@ -66,10 +66,12 @@ Literals Scatter(const Instruction& op, LiteralSpan operands, MapFunction map) {
   const auto count = std::ssize(operands) / 2;
   const Shape& target = operands[0].shape();
   const Shape& update = operands.back().shape();
+  Literals results(operands.begin(), operands.begin() + count);
+  if (update.element_count() == 0) return results;
 
   Dims block_sizes(target.rank(), 1);
   const Dims window_dims =
-      OtherDims(target.rank(), Join(scatter.inserted_window_dims, scatter.input_batching_dims));
+      OtherDims(target.rank(), Joined(scatter.inserted_window_dims, scatter.input_batching_dims));
   for (size_t i = 0; i < window_dims.size(); ++i) {
     block_sizes[window_dims[i]] = update.dim(scatter.update_window_dims[i]);
   }
@@ -82,7 +84,6 @@ Literals Scatter(const Instruction& op, LiteralSpan operands, MapFunction map) {
   for (const Literal& it : operands.subspan(count + 1)) {
     updates.push_back(Transpose(it, BlocksLast(update, scatter.update_window_dims)));
   }
-  Literals results(operands.begin(), operands.begin() + count);
   CombineAt(results, positions, updates, *op.callee(), map);
   return results;
 }

@@ -12,16 +12,13 @@ Dims MajorToMinor(const Shape& shape) {
   return order;
 }
 
-// The block of `sizes` in `array` whose clamped start is given by scalars, or by one vector.
+// The block of `sizes` in `array` at `starts`, once they are clamped.
 Positions DynamicBlock(const Shape& array, DimSpan sizes, LiteralSpan starts) {
   const Dims strides = RowMajorStrides(array.dims());
   int64_t offset = 0;
-  int64_t dim = 0;
-  for (const Literal& start : starts) {
-    for (int64_t i = 0; i < start.shape().element_count(); ++i, ++dim) {
-      offset += strides[dim] *
-                ClampStart(start.shape().type(), start.GetInteger(i), array.dim(dim) - sizes[dim]);
-    }
+  for (int64_t dim = 0; dim < array.rank(); ++dim) {
+    offset += strides[dim] * ClampStart(starts[dim].shape().type(), starts[dim].GetInteger(0),
+                                        array.dim(dim) - sizes[dim]);
   }
   return StridedGrid(sizes, strides, offset);
 }
@@ -48,9 +45,7 @@ Literal Broadcast(const Instruction& op, LiteralSpan operands) {
   const Dims& from = operands[0].shape().dims();
   const Dims from_strides = RowMajorStrides(from);
   Dims strides(op.shape().rank(), 0);
-  for (size_t i = 0; i < from.size(); ++i) {
-    if (from[i] != 1) strides[op.dimensions()[i]] = from_strides[i];
-  }
+  for (size_t i = 0; i < from.size(); ++i) strides[op.dimensions()[i]] = from_strides[i];
   return Take(operands[0], StridedGrid(op.shape().dims(), strides), op.shape().dims());
 }
 
@@ -92,13 +87,14 @@ Literal Slice(const Instruction& op, LiteralSpan operands) {
 Literal Pad(const Instruction& op, LiteralSpan operands) {
   const auto& pad = op.attrs<PadAttrs>();
   const Dims& dims = op.shape().dims();
+  Literal result = Fill(operands[1], dims);
+  if (operands[0].bytes().empty()) return result;
   const Dims strides = RowMajorStrides(dims);
   std::vector<Positions> axes(dims.size());
   for (int64_t i = 0; i < dims.size(); ++i) {
     axes[i] = DilatedAxis(operands[0].shape().dim(i), pad.low[i], pad.interior[i] + 1, dims[i], 1,
                           strides[i]);
   }
-  Literal result = Fill(operands[1], dims);
   Put(result, Grid(axes), operands[0]);
   return result;
 }

@@ -1,5 +1,5 @@
 // The definitions of the operations. Each takes a verified instruction and the leaves of its
-// operands, and cannot fail.
+// operands, and cannot fail. The result has elements.
 #pragma once
 
 #include "absl/functional/function_ref.h"

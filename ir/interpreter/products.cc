@@ -31,10 +31,10 @@ std::vector<Wide> Factors(const Instruction& op, const Literal& x, DimSpan order
 template <typename Wide>
 Literal WideDot(const Instruction& op, const Literal& lhs, const Literal& rhs) {
   const auto& dot = op.attrs<DotAttrs>();
-  const Dims lhs_free = OtherDims(lhs.shape().rank(), Join(dot.lhs_batch, dot.lhs_contracting));
-  const Dims rhs_free = OtherDims(rhs.shape().rank(), Join(dot.rhs_batch, dot.rhs_contracting));
-  const auto a = Factors<Wide>(op, lhs, Join(dot.lhs_batch, lhs_free, dot.lhs_contracting));
-  const auto b = Factors<Wide>(op, rhs, Join(dot.rhs_batch, dot.rhs_contracting, rhs_free));
+  const Dims lhs_free = OtherDims(lhs.shape().rank(), Joined(dot.lhs_batch, dot.lhs_contracting));
+  const Dims rhs_free = OtherDims(rhs.shape().rank(), Joined(dot.rhs_batch, dot.rhs_contracting));
+  const auto a = Factors<Wide>(op, lhs, Joined(dot.lhs_batch, lhs_free, dot.lhs_contracting));
+  const auto b = Factors<Wide>(op, rhs, Joined(dot.rhs_batch, dot.rhs_contracting, rhs_free));
   const int64_t m = Product(Permute(lhs.shape().dims(), lhs_free));
   const int64_t n = Product(Permute(rhs.shape().dims(), rhs_free));
   const int64_t k = Product(Permute(lhs.shape().dims(), dot.lhs_contracting));
@@ -49,9 +49,10 @@ template <typename Wide>
 Literal WideConvolution(const Instruction& op, const Literal& lhs, const Literal& rhs) {
   const auto& conv = op.attrs<ConvolutionAttrs>();
   const auto input =
-      Factors<Wide>(op, lhs, Join({conv.input_batch}, conv.input_spatial, {conv.input_feature}));
+      Factors<Wide>(op, lhs, Joined({conv.input_batch}, conv.input_spatial, {conv.input_feature}));
   const auto kernel = Factors<Wide>(
-      op, rhs, Join(conv.kernel_spatial, {conv.kernel_input_feature, conv.kernel_output_feature}));
+      op, rhs,
+      Joined(conv.kernel_spatial, {conv.kernel_input_feature, conv.kernel_output_feature}));
   const Dims input_image = Permute(lhs.shape().dims(), conv.input_spatial);
   const Dims output_image = Permute(op.shape().dims(), conv.output_spatial);
   const int64_t batch = op.shape().dim(conv.output_batch);
@@ -78,7 +79,7 @@ Literal WideConvolution(const Instruction& op, const Literal& lhs, const Literal
       }
     }
   }
-  const Dims order = Join({conv.output_batch}, conv.output_spatial, {conv.output_feature});
+  const Dims order = Joined({conv.output_batch}, conv.output_spatial, {conv.output_feature});
   return Transpose(Narrow(sums, op.shape().WithDims(Permute(op.shape().dims(), order))),
                    InversePermutation(order));
 }

@@ -66,7 +66,7 @@ Literals Reduce(const Instruction& op, LiteralSpan operands, MapFunction map) {
 
   Literals matrices;
   for (const Literal& x : operands.first(count)) {
-    matrices.push_back(Transpose(x, Join(reduced, kept)));
+    matrices.push_back(Transpose(x, Joined(reduced, kept)));
   }
   for (; rows > kLongestFold; rows -= rows / 2) {
     matrices = CombineRowPairs(matrices, rows, width, *op.callee(), map);
