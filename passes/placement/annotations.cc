@@ -1,7 +1,7 @@
 #include "ferry/passes/placement/annotations.h"
 
-#include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/passes/simplify/substitution.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -28,17 +28,6 @@ absl::Status CheckAnnotation(const Instruction& annotation) {
   return absl::OkStatus();
 }
 
-void Bypass(Instruction* identity) {
-  Instruction* source = identity->operand(0);
-  if (identity->shape().layout().minor_to_major != source->shape().layout().minor_to_major) {
-    // The value of a bitcast depends on the layout of its operand.
-    const Shape relaid = identity->shape().WithSpace(source->shape().space());
-    for (Instruction* user : Instructions(identity->users())) {
-      if (!user->Is(Opcode::kBitcast)) continue;
-      user->SetOperand(0, Builder(identity).Op(Opcode::kCopy, relaid, {source}));
-    }
-  }
-  identity->parent()->Replace(identity, source);
-}
+void Bypass(Instruction* identity) { Substitute(identity, identity->operand(0)); }
 
 }  // namespace ferry

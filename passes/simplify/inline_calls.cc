@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
+#include "ferry/passes/simplify/substitution.h"
 
 namespace ferry {
 namespace {
@@ -15,29 +16,25 @@ bool OwnsCallees(const Instruction& caller) {
          caller.Is(Opcode::kFusion) || caller.Is(Opcode::kAsyncStart);
 }
 
-// A start becomes the tuple that its shape describes, with the finished result in it. That holds
-// even if the start reaches its done through a loop.
-Instruction* FinishedStart(const Instruction& start, Instructions elements) {
-  Builder b(&start);
-  while (elements.size() < start.shape().elements().size()) {
-    elements.push_back(b.Constant(Literal(start.shape().element(std::ssize(elements)))));
-  }
-  return b.Tuple(elements);
+// A start becomes the tuple that its shape describes, with the finished result in it.
+Instruction* FinishedStart(Builder& b, Instruction* first, Instruction* second) {
+  return b.Tuple({first, second, b.Integer(0, ElementType::kU32)});
 }
 
 Instruction* InlineAsyncStart(const Instruction& start) {
   const auto& async = start.attrs<AsyncAttrs>();
   if (async.thread == "host" || start.is_host_compute()) return nullptr;
-  Instruction* result = start.parent()->AddInlined(*start.callee(), start.operands());
+  Instruction* result = InlineBefore(start, *start.callee(), start.operands());
   if (start.callee()->root()->Is(Opcode::kCustomCall) && !async.aliases.empty() &&
       result->operands() == start.operands()) {
     result->attrs<CustomCallAttrs>().aliases = async.aliases;
   }
-  return FinishedStart(start, {Builder(&start).Tuple(start.operands()), result});
+  Builder b(&start);
+  return FinishedStart(b, b.Tuple(start.operands()), result);
 }
 
 Instruction* InlineCall(const Instruction& call) {
-  if (!call.is_host_compute()) return call.parent()->AddInlined(*call.callee(), call.operands());
+  if (!call.is_host_compute()) return InlineBefore(call, *call.callee(), call.operands());
   if (call.Is(Opcode::kCall)) return nullptr;
   Instruction* host_call =
       Builder(&call).Op(Opcode::kCall, call.shape(), call.operands(), NoAttrs{}, call.callees());
@@ -65,8 +62,8 @@ Instruction* Inline(const Instruction& instruction) {
       return FollowsHostStart(instruction) ? nullptr : b.Part(instruction.operand(0), {1});
     case Opcode::kCopyStart:
       return FinishedStart(
-          instruction, {b.Op(Opcode::kCopy, instruction.shape().element(0), instruction.operands()),
-                        instruction.operand(0)});
+          b, b.Op(Opcode::kCopy, instruction.shape().element(0), instruction.operands()),
+          instruction.operand(0));
     case Opcode::kCopyDone:
       return b.Part(instruction.operand(0), {0});
     default:
@@ -109,7 +106,7 @@ absl::StatusOr<bool> InlineCalls(Module& module) {
   bool changed = module.RemoveUnreachableComputations();
   for (Instruction* instruction : module.PostOrder()) {
     if (Instruction* inlined = Inline(*instruction)) {
-      instruction->parent()->Replace(instruction, inlined);
+      Substitute(instruction, inlined);
       changed = true;
     }
   }

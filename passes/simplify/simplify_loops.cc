@@ -9,6 +9,7 @@
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/simplify/flat_state.h"
 #include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/simplify/substitution.h"
 
 namespace ferry {
 namespace {
@@ -97,7 +98,6 @@ bool SkipOverwrittenFills(Instruction& loop) {
 
 // What takes the place of control flow whose path is known and has no repetition; else null.
 Instruction* InlineKnownPath(const Instruction& control) {
-  Computation& parent = *control.parent();
   if (control.Is(Opcode::kWhile)) {
     const std::optional<int64_t> trips = TripCount(control);
     if (!trips.has_value() || *trips > 1 ||
@@ -106,7 +106,7 @@ Instruction* InlineKnownPath(const Instruction& control) {
       return nullptr;
     }
     return *trips == 0 ? control.operand(0)
-                       : parent.AddInlined(*control.while_body(), control.operands());
+                       : InlineBefore(control, *control.while_body(), control.operands());
   }
   const Instruction& selector = *control.operand(0);
   if (!selector.Is(Opcode::kConstant)) return nullptr;
@@ -114,7 +114,7 @@ Instruction* InlineKnownPath(const Instruction& control) {
   int64_t branch = selector.literal().GetInteger(0);
   if (selector.shape().type() == ElementType::kPred) branch = branch != 0 ? 0 : 1;
   if (branch < 0 || branch > last) branch = last;
-  return parent.AddInlined(*control.callee(branch), {control.operand(branch + 1)});
+  return InlineBefore(control, *control.callee(branch), {control.operand(branch + 1)});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ferry/passes/simplify/substitution.h"
 
 namespace ferry {
 
@@ -17,7 +18,7 @@ absl::StatusOr<bool> SimplifyTuples(Module& module) {
             ? tuple->operand(read->tuple_index())
             : first_reads.try_emplace({tuple, read->tuple_index()}, read).first->second;
     if (element == read) continue;
-    read->parent()->Replace(read, element);
+    Substitute(read, element);
     changed = true;
   }
   return changed;

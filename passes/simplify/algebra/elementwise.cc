@@ -8,7 +8,6 @@ namespace {
 
 // `x`, which varies only along some of `kept`, on those dimensions alone.
 Instruction* Restrict(Instruction* x, DimSpan kept, Builder& b) {
-  if (x->shape().rank() == 0) return x;  // A scalar bound of a clamp, or predicate of a select.
   const Shape shape(x->shape().type(), Permute(x->shape().dims(), kept));
   if (shape.element_count() == x->shape().element_count()) return b.Reshape(x, shape.dims());
   Dims positions;
