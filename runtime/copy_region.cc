@@ -53,26 +53,6 @@ absl::Status CheckForm(const StridedRegion& region) {
   return absl::OkStatus();
 }
 
-StridedRegion MergeDimensions(const StridedRegion& region) {
-  // Built from the inside out, with a stride of one for the contiguous dimension.
-  Dims sizes = {region.sizes.back()};
-  Dims source = {1};
-  Dims destination = {1};
-  for (size_t d = region.source_strides.size(); d-- > 0;) {
-    if (region.sizes[d] == 1) continue;
-    if (region.source_strides[d] == sizes.back() * source.back() &&
-        region.destination_strides[d] == sizes.back() * destination.back()) {
-      sizes.back() *= region.sizes[d];
-      continue;
-    }
-    sizes.push_back(region.sizes[d]);
-    source.push_back(region.source_strides[d]);
-    destination.push_back(region.destination_strides[d]);
-  }
-  return {Dims(sizes.rbegin(), sizes.rend()), Dims(source.rbegin(), source.rend() - 1),
-          Dims(destination.rbegin(), destination.rend() - 1)};
-}
-
 // Copies the region's bytes [begin, end), counted in row-major order.
 void CopyRange(const RegionCopy& copy, int64_t begin, int64_t end) {
   const auto& [sizes, source_strides, destination_strides] = copy.region;
@@ -102,6 +82,26 @@ void CopyRange(const RegionCopy& copy, int64_t begin, int64_t end) {
 }
 
 }  // namespace
+
+StridedRegion MergeDimensions(const StridedRegion& region) {
+  // Built from the inside out, with a stride of one for the contiguous dimension.
+  Dims sizes = {region.sizes.back()};
+  Dims source = {1};
+  Dims destination = {1};
+  for (size_t d = region.source_strides.size(); d-- > 0;) {
+    if (region.sizes[d] == 1) continue;
+    if (region.source_strides[d] == sizes.back() * source.back() &&
+        region.destination_strides[d] == sizes.back() * destination.back()) {
+      sizes.back() *= region.sizes[d];
+      continue;
+    }
+    sizes.push_back(region.sizes[d]);
+    source.push_back(region.source_strides[d]);
+    destination.push_back(region.destination_strides[d]);
+  }
+  return {Dims(sizes.rbegin(), sizes.rend()), Dims(source.rbegin(), source.rend() - 1),
+          Dims(destination.rbegin(), destination.rend() - 1)};
+}
 
 absl::StatusOr<RegionCopy> RegionCopy::Whole(DeviceMemory from, DeviceMemory to) {
   if (from.size != to.size || from.size < 0) {

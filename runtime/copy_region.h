@@ -5,9 +5,20 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "ferry/runtime/stream.h"
+#include "ferry/runtime/device_memory.h"
 
 namespace ferry {
+
+// A box of bytes: `sizes` in each dimension, the last of which is contiguous and counts bytes.
+// Strides are in bytes, one for each dimension but the last.
+struct StridedRegion {
+  Dims sizes;
+  Dims source_strides;
+  Dims destination_strides;
+};
+
+// The same bytes in as few dimensions as possible.
+StridedRegion MergeDimensions(const StridedRegion& region);
 
 struct RegionCopy {
   // Both check that the region lies within the memories, and cut those down to it.

@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "ferry/runtime/copy_region.h"
 #include "ferry/runtime/device_memory.h"
 #include "ferry/runtime/kernel.h"
 
@@ -25,14 +26,6 @@ class Event {
   virtual absl::StatusOr<double> MillisecondsSince(const Event& start) const = 0;
 };
 
-// A box of bytes: `sizes` in each dimension, the last of which is contiguous and counts bytes.
-// Strides are in bytes, one for each dimension but the last.
-struct StridedRegion {
-  Dims sizes;
-  Dims source_strides;
-  Dims destination_strides;
-};
-
 // Work that runs in order, beside the caller. Thread-safe. A method's error is about enqueuing; an
 // error in the work itself comes from the next Synchronize. Until then it also fails the events
 // recorded after it and the streams that wait for those, which skip their work but still reach
@@ -44,10 +37,11 @@ class Stream {
 
   // The memories are of one size and do not overlap, and their spaces give the direction. Host
   // memory may be pageable, at the cost of speed and, on a GPU, of a wait for the stream.
-  virtual absl::Status Copy(DeviceMemory from, DeviceMemory to) = 0;
+  absl::Status Copy(DeviceMemory from, DeviceMemory to);
   // Each memory starts at the region's first byte and reaches at least to its last.
-  virtual absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
-                                   const StridedRegion& region) = 0;
+  absl::Status CopyStrided(DeviceMemory from, DeviceMemory to, const StridedRegion& region);
+  // What both come to, once checked.
+  virtual absl::Status CopyRegion(RegionCopy copy) = 0;
   virtual absl::Status Fill(DeviceMemory memory, uint8_t byte) = 0;
 
   // `arguments[i]` points to the value of argument i, which is 8 bytes wide and is copied now.

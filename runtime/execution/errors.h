@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "ferry/runtime/current_step.h"
 #include "ferry/runtime/thunk.h"
 #include "ferry/support/strings.h"
 
@@ -14,7 +15,7 @@ inline absl::Status WithContext(std::string_view context, const absl::Status& st
 }
 
 inline absl::Status InStep(const Thunk& thunk, const absl::Status& status) {
-  return status.ok() ? status : WithContext(Cat("step '", thunk.name(), "'"), status);
+  return OpenToBlame(Blame(thunk.name(), status));
 }
 
 }  // namespace ferry

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ferry/runtime/current_step.h"
 #include "ferry/runtime/execution/host_worker.h"
 
 namespace ferry {
@@ -108,6 +109,7 @@ absl::Status HostJob::RunProgram() {
 }
 
 absl::Status HostJob::Upload() {
+  const CurrentStep label(start_.name());
   for (const auto& [from, to] : uploads_) FERRY_RETURN_IF_ERROR(upload_stream_->Copy(from, to));
   return upload_stream_->Record(*uploaded_);
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "ferry/runtime/current_step.h"
 #include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/execution/host_job.h"
 #include "ferry/runtime/execution/shuffler.h"
@@ -47,7 +48,7 @@ class Launcher final : public RunState {
     if (status.ok()) status = Enqueue(schedule_.steps);
     status.Update(Drain(/*after_failure=*/!status.ok()));
     status.Update(FreeTemporaries());
-    FERRY_RETURN_IF_ERROR(status);
+    FERRY_RETURN_IF_ERROR(OpenToBlame(status));
     return Report();
   }
 
@@ -116,7 +117,8 @@ class Launcher final : public RunState {
     }
     if (tracer_) return tracer_->Start(*compute_);
     // The memory is ready only in the order of the compute lane.
-    return schedule_.compute_only ? absl::OkStatus() : compute_->Synchronize();
+    if (schedule_.compute_only) return absl::OkStatus();
+    return WithContext("starting the run", compute_->Synchronize());
   }
 
   absl::StatusOr<DeviceMemory> Obtain(const Allocation& allocation, Binder bind) {
@@ -132,10 +134,7 @@ class Launcher final : public RunState {
     const Position outer = current_;
     for (size_t i = 0; i < steps.size(); ++i) {
       current_ = {&steps[i], i + 1 < steps.size() ? steps[i + 1].thunk : nullptr};
-      if (const absl::Status status = EnqueueStep(steps[i]); !status.ok()) {
-        // Only the innermost step is named.
-        return current_.step == &steps[i] ? InStep(*steps[i].thunk, status) : status;
-      }
+      FERRY_RETURN_IF_ERROR(Blame(steps[i].thunk->name(), EnqueueStep(steps[i])));
     }
     current_ = outer;
     return absl::OkStatus();
@@ -148,6 +147,7 @@ class Launcher final : public RunState {
 
   absl::Status EnqueueStep(const Step& step) {
     FERRY_RETURN_IF_ERROR(CheckCancellation());
+    const CurrentStep label(step.thunk->name());
     std::optional<ProfilerRange> range;
     if (options_.profiler_ranges) range.emplace(step.thunk->name());
     if (step.has_loads) FERRY_RETURN_IF_ERROR(AwaitLoads(step));

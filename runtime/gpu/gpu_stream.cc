@@ -63,15 +63,18 @@ class GpuStream final : public Stream {
   Device& device() const override { return device_; }
   void* native_handle() const override { return handle_; }
 
-  absl::Status Copy(DeviceMemory from, DeviceMemory to) override {
-    FERRY_ASSIGN_OR_RETURN(RegionCopy copy, RegionCopy::Whole(from, to));
-    return Enqueue(std::move(copy));
-  }
-
-  absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
-                           const StridedRegion& region) override {
-    FERRY_ASSIGN_OR_RETURN(RegionCopy copy, RegionCopy::Strided(from, to, region));
-    return Enqueue(std::move(copy));
+  absl::Status CopyRegion(RegionCopy copy) override {
+    if (copy.bytes() == 0) return absl::OkStatus();
+    if (copy.from.space == MemorySpace::kHost) {
+      // The driver would make this copy on the calling thread, holding it up.
+      if (copy.to.space == MemorySpace::kHost) {
+        return Call([copy = std::move(copy)] { copy.RunOnThreadPool(); });
+      }
+      // The driver may read pageable memory at once, before the work that is to write it.
+      FERRY_ASSIGN_OR_RETURN(const bool pinned, device_.IsPinned(copy.from.data));
+      if (!pinned) FERRY_RETURN_IF_ERROR(Drain());
+    }
+    return EnqueueCopy(driver_, copy, handle_);
   }
 
   absl::Status Fill(DeviceMemory memory, uint8_t byte) override {
@@ -129,20 +132,6 @@ class GpuStream final : public Stream {
 
  private:
   absl::Status Drain() const { return driver_.Call(api_.stream_synchronize, handle_); }
-
-  absl::Status Enqueue(RegionCopy copy) {
-    if (copy.bytes() == 0) return absl::OkStatus();
-    if (copy.from.space == MemorySpace::kHost) {
-      // The driver would make this copy on the calling thread, holding it up.
-      if (copy.to.space == MemorySpace::kHost) {
-        return Call([copy = std::move(copy)] { copy.RunOnThreadPool(); });
-      }
-      // The driver may read pageable memory at once, before the work that is to write it.
-      FERRY_ASSIGN_OR_RETURN(const bool pinned, device_.IsPinned(copy.from.data));
-      if (!pinned) FERRY_RETURN_IF_ERROR(Drain());
-    }
-    return EnqueueCopy(driver_, copy, handle_);
-  }
 
   GpuDevice& device_;
   const Driver& driver_;

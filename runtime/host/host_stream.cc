@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "ferry/runtime/copy_region.h"
+#include "ferry/runtime/current_step.h"
 #include "ferry/runtime/downcast.h"
 #include "ferry/runtime/host/host_device.h"
 #include "ferry/runtime/host/work_queue.h"
@@ -96,20 +96,27 @@ class HostStream final : public Stream {
 
   Device& device() const override { return device_; }
 
-  absl::Status Copy(DeviceMemory from, DeviceMemory to) override {
-    FERRY_ASSIGN_OR_RETURN(RegionCopy copy, RegionCopy::Whole(from, to));
-    return Enqueue(std::move(copy));
-  }
-
-  absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
-                           const StridedRegion& region) override {
-    FERRY_ASSIGN_OR_RETURN(RegionCopy copy, RegionCopy::Strided(from, to, region));
-    return Enqueue(std::move(copy));
+  absl::Status CopyRegion(RegionCopy copy) override {
+    FERRY_RETURN_IF_ERROR(CheckClaim(copy.from, "a copy's source"));
+    FERRY_RETURN_IF_ERROR(CheckClaim(copy.to, "a copy's destination"));
+    SimulatedLink* link = device_.LinkInto(copy.to.space);
+    const Clock::time_point enqueued = link != nullptr ? Clock::now() : Clock::time_point();
+    return Add([copy = std::move(copy), link, enqueued] {
+      // Between the spaces one thread does it, like a copy engine, and kernels keep the others.
+      if (copy.from.space == copy.to.space) {
+        copy.RunOnThreadPool();
+      } else if (link != nullptr) {
+        CopyOverLink(copy, *link, enqueued);
+      } else {
+        copy.RunOnThisThread();
+      }
+      return absl::OkStatus();
+    });
   }
 
   absl::Status Fill(DeviceMemory memory, uint8_t byte) override {
     FERRY_RETURN_IF_ERROR(CheckClaim(memory, "a fill's destination"));
-    return RunOnCpu([memory, byte] {
+    return Add([memory, byte] {
       FillOnThreadPool(memory, byte);
       return absl::OkStatus();
     });
@@ -125,7 +132,7 @@ class HostStream final : public Stream {
     for (const void* argument : arguments) {
       std::memcpy(&call.values.emplace_back(), argument, sizeof(uint64_t));
     }
-    return RunOnCpu(std::move(call));
+    return Add(std::move(call));
   }
 
   absl::Status Call(std::function<void()> callback) override {
@@ -134,8 +141,7 @@ class HostStream final : public Stream {
   }
 
   absl::Status RunOnCpu(std::function<absl::Status()> task) override {
-    queue_->Add(std::move(task));
-    return absl::OkStatus();
+    return Add(CurrentStep::Owning(std::move(task)));
   }
 
   absl::Status Record(Event& event) override {
@@ -157,28 +163,15 @@ class HostStream final : public Stream {
   }
 
  private:
+  absl::Status Add(std::function<absl::Status()> task) {
+    queue_->Add(std::move(task));
+    return absl::OkStatus();
+  }
+
   absl::Status CheckClaim(DeviceMemory memory, std::string_view role) const {
     const absl::Status status = device_.CheckClaim(memory);
     if (status.ok()) return absl::OkStatus();
     return absl::InvalidArgumentError(Cat("in ", role, ": ", status.message()));
-  }
-
-  absl::Status Enqueue(RegionCopy copy) {
-    FERRY_RETURN_IF_ERROR(CheckClaim(copy.from, "a copy's source"));
-    FERRY_RETURN_IF_ERROR(CheckClaim(copy.to, "a copy's destination"));
-    SimulatedLink* link = device_.LinkInto(copy.to.space);
-    const Clock::time_point enqueued = link != nullptr ? Clock::now() : Clock::time_point();
-    return RunOnCpu([copy = std::move(copy), link, enqueued] {
-      // Between the spaces one thread does it, like a copy engine, and kernels keep the others.
-      if (copy.from.space == copy.to.space) {
-        copy.RunOnThreadPool();
-      } else if (link != nullptr) {
-        CopyOverLink(copy, *link, enqueued);
-      } else {
-        copy.RunOnThisThread();
-      }
-      return absl::OkStatus();
-    });
   }
 
   HostDevice& device_;

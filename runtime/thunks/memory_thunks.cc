@@ -17,25 +17,17 @@ Lane LaneOfCopy(MemorySpace from, MemorySpace to) {
   return to == MemorySpace::kDevice ? Lane::kHostToDevice : Lane::kDeviceToHost;
 }
 
-// The box in as few dimensions as it takes, with the array as the source.
+// The box, with the array as the source.
 StridedRegion RegionOf(const ArrayBox& box, DimSpan array_strides) {
-  Dims sizes = {box.element_bytes};  // Innermost first.
-  Dims steps = {1};
-  for (int64_t d = std::ssize(box.sizes) - 1; d >= 0; --d) {
-    if (box.sizes[d] == 1) continue;
-    const int64_t step = array_strides[d] * box.strides[d];
-    if (step == sizes.back() * steps.back()) {
-      sizes.back() *= box.sizes[d];
-    } else {
-      sizes.push_back(box.sizes[d]);
-      steps.push_back(step);
-    }
+  StridedRegion region{.sizes = box.sizes};
+  region.sizes.push_back(box.element_bytes);
+  for (size_t d = 0; d < box.sizes.size(); ++d) {
+    // The stride of a lone element may be anything, and overflow.
+    region.source_strides.push_back(box.sizes[d] > 1 ? array_strides[d] * box.strides[d] : 0);
   }
-  StridedRegion region{.sizes = Dims(sizes.rbegin(), sizes.rend()),
-                       .source_strides = Dims(steps.rbegin(), steps.rend() - 1)};
   region.destination_strides = RowMajorStrides(region.sizes);
   region.destination_strides.pop_back();
-  return region;
+  return MergeDimensions(region);
 }
 
 // From the box's first element to its last in one dimension, both included.

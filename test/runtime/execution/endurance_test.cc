@@ -18,6 +18,10 @@ uint64_t Expected(uint64_t state, const Words& weights) {
   return Mixed(Mixed(state, weights[0]), 7);
 }
 
+auto NamesItsPlace() {
+  return AnyOf(FailsWith("step '"), FailsWith("allocating "), FailsWith("starting the run"));
+}
+
 class Endurance : public ExecutionTest {
  protected:
   Endurance() { Reopen(); }
@@ -87,16 +91,29 @@ class Endurance : public ExecutionTest {
 TEST_F(Endurance, EachOperationCanFailToBeEnqueued) {
   int64_t count = 0;
   for (; const std::optional<absl::Status> status = FailOperation(count, /*late=*/false); ++count) {
-    EXPECT_THAT(*status, AnyOf(FailsWith("step '"), FailsWith("allocating "),
-                               FailsWith("starting the run")));
+    EXPECT_THAT(*status, NamesItsPlace());
   }
   EXPECT_GT(count, 50);
 }
 
 TEST_F(Endurance, EachOperationCanFailOnItsStream) {
   int64_t count = 0;
-  while (FailOperation(count, /*late=*/true)) ++count;
+  for (; const std::optional<absl::Status> status = FailOperation(count, /*late=*/true); ++count) {
+    EXPECT_THAT(*status, NamesItsPlace());
+  }
   EXPECT_GT(count, 50);
+}
+
+TEST_F(Endurance, ALateFailureNamesItsOwnStepAndNotTheOneThatWaits) {
+  ProgramBuilder b;
+  const PlacedSlice index = b.Donated(1);
+  const PlacedSlice table = b.Argument(2, kHost);
+  const auto fail = [](uint64_t*) { return absl::DataLossError("dropped it"); };
+  const auto executable = Load(
+      b.Build(Steps(Custom("culprit", Lane::kCompute, {Writes(index.slice)}, index.slice, fail),
+                    LoadWord("witness", table, LoadExpr(index.slice, ElementType::kS64), index))));
+  EXPECT_EQ(TryRun(*executable, {{0}, {1, 2}}).status(),
+            absl::DataLossError("step 'culprit': dropped it"));
 }
 
 TEST_F(Endurance, EachOperationOfLoadingCanFail) {

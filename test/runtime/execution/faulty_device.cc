@@ -15,12 +15,8 @@ class FaultyDevice::FaultyStream final : public Stream {
 
   Device& device() const override { return device_; }
 
-  absl::Status Copy(DeviceMemory from, DeviceMemory to) override {
-    return Work("copy", [&] { return inner_->Copy(from, to); });
-  }
-  absl::Status CopyStrided(DeviceMemory from, DeviceMemory to,
-                           const StridedRegion& region) override {
-    return Work("copy", [&] { return inner_->CopyStrided(from, to, region); });
+  absl::Status CopyRegion(RegionCopy copy) override {
+    return Work("copy", [&] { return inner_->CopyRegion(std::move(copy)); });
   }
   absl::Status Fill(DeviceMemory memory, uint8_t byte) override {
     return Work("fill", [&] { return inner_->Fill(memory, byte); });
