@@ -1,6 +1,7 @@
 #include "ferry/runtime/execution/race_detector.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -16,6 +17,29 @@ void Merge(Clock& into, const Clock& from) {
 }
 
 bool IsResource(const Slice& slice) { return slice.allocation < 0; }
+
+// The tick of each lane's last step.
+template <typename Clock>
+Clock LastTicks(const std::array<Clock, kLaneCount>& clocks) {
+  Clock last;
+  for (size_t i = 0; i < last.size(); ++i) last[i] = clocks[i][i];
+  return last;
+}
+
+// The same bytes, with none twice.
+std::vector<Slice> Union(std::vector<Slice> slices) {
+  std::ranges::sort(slices, {}, BeginOf);
+  std::vector<Slice> disjoint;
+  for (const Slice& slice : slices) {
+    if (disjoint.empty() || EndOf(disjoint.back()) < BeginOf(slice)) {
+      disjoint.push_back(slice);
+    } else {
+      Slice& last = disjoint.back();
+      last.size = std::max(last.size, slice.offset + slice.size - last.offset);
+    }
+  }
+  return disjoint;
+}
 
 }  // namespace
 
@@ -111,7 +135,7 @@ absl::Status RaceDetector::CheckOrdered(const BufferUse& use, const Clock& known
               IsResource(part) ? "a resource" : ToString(part), " ", complaint, " the ", kind,
               " by '", other.step->thunk->name(), "' on lane ", Spelling(other.step->lane))));
     };
-    check(history.write, "write");
+    for (const Access& write : history.writes) check(write, "write");
     if (!use.writes()) return;
     for (const Access& read : history.reads) check(read, "read");
   });
@@ -123,10 +147,10 @@ absl::Status RaceDetector::CheckDefined(const Slice& slice) {
   if (IsResource(slice)) return status;
   bytes_.Visit(slice, [&](const Slice& part, const History& history) {
     if (history.defined || !status.ok()) return;
-    const Step* writer = history.write.step;
-    status = absl::InternalError(
-        Cat("needs ", ToString(part), ", which ",
-            writer ? Cat("'", writer->thunk->name(), "' left undefined") : "nothing has written"));
+    const Step* writer = std::ranges::max(history.writes, {}, &Access::tick).step;
+    status = absl::InternalError(Cat(
+        "needs ", ToString(part), ", which ",
+        writer ? Cat("'", writer->thunk->name(), "' may leave undefined") : "nothing has written"));
   });
   return status;
 }
@@ -139,13 +163,88 @@ void RaceDetector::Apply(const Step& step, const BufferUses& uses) {
     for (const BufferUse& use : uses) {
       if (use.kind != kind) continue;
       if (use.writes()) {
-        bytes_.Assign(use.slice, {.defined = kind == UseKind::kWrite, .write = now});
+        History written{.defined = kind == UseKind::kWrite};
+        written.writes[IndexOf(step.lane)] = now;
+        bytes_.Assign(use.slice, written);
       } else {
         bytes_.Visit(use.slice, [&](const Slice&, History& history) {
           history.reads[IndexOf(step.lane)] = now;
         });
       }
     }
+  }
+}
+
+void RaceDetector::AddReach(const Step& step, Reach& reach) {
+  for (const std::vector<Step>& body : step.bodies) {
+    for (const Step& inner : body) {
+      for (const BufferUse& use : inner.thunk->Uses()) {
+        std::ranges::copy(SlotsOf(use.slice), std::back_inserter(reach.bytes));
+      }
+      for (const ResourceUse& use : inner.thunk->resource_uses()) {
+        reach.bytes.push_back(resources_.AsBufferUse(use).slice);
+      }
+      for (const int32_t event : inner.records) {
+        const PlannedEvent& ring = schedule_.events[event];
+        for (int32_t i = 0; i < ring.count; ++i) reach.event_slots.push_back(ring.first_slot + i);
+      }
+      AddReach(inner, reach);
+    }
+  }
+}
+
+const RaceDetector::Reach& RaceDetector::ReachOf(const Step& step) {
+  const auto [entry, is_new] = reaches_.try_emplace(&step);
+  Reach& reach = entry->second;
+  if (is_new) {
+    AddReach(step, reach);
+    reach.bytes = Union(std::move(reach.bytes));
+  }
+  return reach;
+}
+
+RaceDetector::Snapshot RaceDetector::Save(const Step& step) {
+  const Reach& reach = ReachOf(step);
+  Snapshot snapshot{.clocks = clocks_};
+  for (const int32_t slot : reach.event_slots) {
+    snapshot.event_slots.emplace_back(slot, event_slots_[slot]);
+  }
+  for (const Slice& slice : reach.bytes) {
+    bytes_.Visit(slice, [&](const Slice& part, const History& history) {
+      snapshot.bytes.emplace_back(part, history);
+    });
+  }
+  return snapshot;
+}
+
+void RaceDetector::Restore(const Snapshot& snapshot) {
+  clocks_ = snapshot.clocks;
+  for (const auto& [slot, known] : snapshot.event_slots) event_slots_[slot] = known;
+  for (const auto& [slice, history] : snapshot.bytes) bytes_.Assign(slice, history);
+}
+
+void RaceDetector::Join(const Snapshot& other) {
+  const Clock our_last = LastTicks(clocks_);
+  const Clock their_last = LastTicks(other.clocks);
+  const auto join = [&](Clock& ours, const Clock& theirs) {
+    for (size_t i = 0; i < ours.size(); ++i) {
+      // A path on which all of a lane is known to be over says nothing against the other's steps.
+      const int64_t all = std::max(our_last[i], their_last[i]);
+      ours[i] = std::min(ours[i] == our_last[i] ? all : ours[i],
+                         theirs[i] == their_last[i] ? all : theirs[i]);
+    }
+  };
+  for (size_t lane = 0; lane < clocks_.size(); ++lane) join(clocks_[lane], other.clocks[lane]);
+  for (const auto& [slot, known] : other.event_slots) join(event_slots_[slot], known);
+
+  for (const auto& [slice, theirs] : other.bytes) {
+    bytes_.Visit(slice, [&](const Slice&, History& ours) {
+      ours.defined &= theirs.defined;
+      for (int i = 0; i < kStreamLaneCount; ++i) {
+        ours.writes[i] = std::ranges::max(ours.writes[i], theirs.writes[i], {}, &Access::tick);
+        ours.reads[i] = std::ranges::max(ours.reads[i], theirs.reads[i], {}, &Access::tick);
+      }
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,16 +15,25 @@
 
 namespace ferry {
 
-// Follows one path through a schedule with a vector clock for each lane, and the history of each
-// byte. Its errors do not name the step that they are about.
+// Follows a schedule with a vector clock for each lane, and the history of each byte. Where paths
+// part it can go back, and where they meet it keeps what holds on all of them. Its errors do not
+// name the step that they are about.
 class RaceDetector {
  public:
+  struct Snapshot;
+
   RaceDetector(const Program& program, const Schedule& schedule);
 
   // A step's waits and its uses. Then come its bodies, if any, and then its records.
   absl::Status Begin(const Step& step);
   void End(const Step& step);
   void EndIteration(int32_t loop) { ++iterations_[loop]; }
+
+  // As much of the present state as the bodies of `step` can change.
+  Snapshot Save(const Step& step);
+  void Restore(const Snapshot& snapshot);
+  // Goes on as if the path to `other` may have been taken instead of the present one.
+  void Join(const Snapshot& other);
 
   absl::Status CheckResultsAreWritten();
 
@@ -36,11 +46,21 @@ class RaceDetector {
     const Step* step = nullptr;
   };
 
+  // Each lane's last access, from the last write on. Only a join leaves more than one write.
   struct History {
     bool defined = false;
-    Access write;
-    std::array<Access, kStreamLaneCount> reads;  // Each lane's last, since the write.
+    std::array<Access, kStreamLaneCount> writes;
+    std::array<Access, kStreamLaneCount> reads;
   };
+
+  // What the bodies of a step can change.
+  struct Reach {
+    std::vector<Slice> bytes;
+    std::vector<int32_t> event_slots;
+  };
+
+  const Reach& ReachOf(const Step& step);
+  void AddReach(const Step& step, Reach& reach);
 
   Clock& clock(Lane lane) { return clocks_[IndexOf(lane)]; }
   Clock& EventSlot(int32_t event);
@@ -63,6 +83,13 @@ class RaceDetector {
   IntervalMap<History> bytes_;
   ResourceBytes resources_;
   absl::flat_hash_map<const HostCall*, Clock> started_;
+  absl::flat_hash_map<const Step*, Reach> reaches_;
+};
+
+struct RaceDetector::Snapshot {
+  std::array<Clock, kLaneCount> clocks;
+  std::vector<std::pair<int32_t, Clock>> event_slots;
+  std::vector<std::pair<Slice, History>> bytes;
 };
 
 }  // namespace ferry

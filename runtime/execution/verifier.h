@@ -17,8 +17,8 @@ absl::Status VerifyStructure(const Program& program);
 
 // Follows a structurally sound program with a vector clock for each lane: each conflicting pair of
 // uses is ordered, nothing is read before it is written, and the results are written. A loop runs
-// once more than its rings are long. Where trip counts or branches depend on data, it follows
-// several paths, among them the one on which no such loop runs.
+// once more than its rings are long. It takes every branch, and leaves a loop that
+// data ends after each of those iterations.
 absl::Status VerifySchedule(const Program& program, const Schedule& schedule);
 
 // Both, on the planned schedule, for the program and its host programs; and the limits.

@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <random>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/execution/race_detector.h"
 #include "ferry/runtime/execution/verifier.h"
@@ -12,19 +10,18 @@
 namespace ferry {
 namespace {
 
-// There are exponentially many paths, so a program that has a choice is followed on the least
-// number, and on up to the most while that leaves a branch untaken.
-constexpr int kLeastPaths = 4;
-constexpr int kMostPaths = 32;
-
 // A loop's later entries would multiply with those of the loops around it.
 constexpr int kEntriesWithFullTurns = 2;
 
-class PathExplorer {
+// There are exponentially many paths, so all that leave a loop or a conditional are joined into
+// one.
+class PathFollower {
  public:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): the verdict must repeat.
-  PathExplorer(const Program& program, const Schedule& schedule)
-      : program_(program), schedule_(schedule), ring_lengths_(program.loop_count, 1) {
+  PathFollower(const Program& program, const Schedule& schedule)
+      : schedule_(schedule),
+        detector_(program, schedule),
+        ring_lengths_(program.loop_count, 1),
+        entries_(program.loop_count) {
     ForEachThunk(program.thunks, [&](const Thunk& thunk) {
       for (const BufferUse& use : thunk.Uses()) {
         const Rotation& rotation = use.slice.rotation;
@@ -34,74 +31,61 @@ class PathExplorer {
   }
 
   absl::Status Run() {
-    do {
-      RaceDetector detector(program_, schedule_);
-      entries_.assign(program_.loop_count, 0);
-      FERRY_RETURN_IF_ERROR(Follow(schedule_.steps, detector));
-      FERRY_RETURN_IF_ERROR(detector.CheckResultsAreWritten());
-    } while (had_choice_ && ++path_ < (untaken_branches_ > 0 ? kMostPaths : kLeastPaths));
-    return absl::OkStatus();
+    FERRY_RETURN_IF_ERROR(Follow(schedule_.steps));
+    return detector_.CheckResultsAreWritten();
   }
 
  private:
-  absl::Status Follow(const std::vector<Step>& steps, RaceDetector& detector) {
+  absl::Status Follow(const std::vector<Step>& steps) {
     for (const Step& step : steps) {
-      FERRY_RETURN_IF_ERROR(InStep(*step.thunk, detector.Begin(step)));
+      FERRY_RETURN_IF_ERROR(InStep(*step.thunk, detector_.Begin(step)));
       if (const auto* loop = dynamic_cast<const WhileThunk*>(step.thunk)) {
-        FERRY_RETURN_IF_ERROR(FollowLoop(*loop, step, detector));
+        FERRY_RETURN_IF_ERROR(FollowLoop(*loop, step));
       } else if (!step.bodies.empty()) {
-        FERRY_RETURN_IF_ERROR(Follow(step.bodies[ChooseBranch(step)], detector));
+        FERRY_RETURN_IF_ERROR(FollowBranches(step));
       }
-      detector.End(step);
+      detector_.End(step);
     }
     return absl::OkStatus();
   }
 
-  absl::Status FollowLoop(const WhileThunk& loop, const Step& step, RaceDetector& detector) {
-    for (int64_t left = ChooseTripCount(loop); left > 0; --left) {
-      for (const std::vector<Step>& body : step.bodies) {
-        FERRY_RETURN_IF_ERROR(Follow(body, detector));
-      }
-      detector.EndIteration(loop.number());
-    }
-    return Follow(step.bodies[WhileThunk::kCondition], detector);
-  }
-
-  // The first path takes all loops round their rings, the second none that data ends.
-  int64_t ChooseTripCount(const WhileThunk& loop) {
+  absl::Status FollowLoop(const WhileThunk& loop, const Step& step) {
     const bool is_early = entries_[loop.number()]++ < kEntriesWithFullTurns;
     const int64_t most = is_early ? ring_lengths_[loop.number()] + 1 : 1;
-    if (loop.trip_count()) return std::min(*loop.trip_count(), most);
-    had_choice_ = true;
-    if (path_ == 1) return 0;
-    return path_ == 0 ? most : static_cast<int64_t>(random_() % (most + 1));
+    std::vector<RaceDetector::Snapshot> exits;
+    FERRY_RETURN_IF_ERROR(Follow(step.bodies[WhileThunk::kCondition]));
+    for (int64_t left = std::min(loop.trip_count().value_or(most), most); left > 0; --left) {
+      if (!loop.trip_count()) exits.push_back(detector_.Save(step));
+      FERRY_RETURN_IF_ERROR(Follow(step.bodies[WhileThunk::kBody]));
+      detector_.EndIteration(loop.number());
+      FERRY_RETURN_IF_ERROR(Follow(step.bodies[WhileThunk::kCondition]));
+    }
+    for (const RaceDetector::Snapshot& exit : exits) detector_.Join(exit);
+    return absl::OkStatus();
   }
 
-  // Each branch in turn, and then any.
-  size_t ChooseBranch(const Step& step) {
-    had_choice_ = true;
-    const size_t count = step.bodies.size();
-    const size_t visit = visits_[&step]++;
-    if (visit >= count) return random_() % count;
-    untaken_branches_ += visit == 0 ? static_cast<int64_t>(count) - 1 : -1;
-    return visit;
+  absl::Status FollowBranches(const Step& step) {
+    const RaceDetector::Snapshot entry = detector_.Save(step);
+    FERRY_RETURN_IF_ERROR(Follow(step.bodies.front()));
+    for (size_t i = 1; i < step.bodies.size(); ++i) {
+      const RaceDetector::Snapshot earlier = detector_.Save(step);
+      detector_.Restore(entry);
+      FERRY_RETURN_IF_ERROR(Follow(step.bodies[i]));
+      detector_.Join(earlier);
+    }
+    return absl::OkStatus();
   }
 
-  const Program& program_;
   const Schedule& schedule_;
+  RaceDetector detector_;
   std::vector<int32_t> ring_lengths_;  // For each loop.
-  std::vector<int64_t> entries_;       // Into each loop, on this path.
-  absl::flat_hash_map<const Step*, size_t> visits_;
-  int64_t untaken_branches_ = 0;
-  bool had_choice_ = false;
-  int path_ = 0;
-  std::mt19937 random_;
+  std::vector<int64_t> entries_;       // Into each loop, so far.
 };
 
 }  // namespace
 
 absl::Status VerifySchedule(const Program& program, const Schedule& schedule) {
-  return PathExplorer(program, schedule).Run();
+  return PathFollower(program, schedule).Run();
 }
 
 absl::Status VerifyProgram(const Program& program, const MemoryLimits& limits) {

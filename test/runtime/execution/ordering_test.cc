@@ -265,7 +265,7 @@ TEST_F(Verifier, FindsAValueThatScratchOverlaps) {
   EXPECT_THAT(
       On(Steps(Zero("set", x_), Custom("sort", Lane::kCompute, {Scratch(x_.slice.Part(4, 4))}),
                Mix("use", x_, sum_))),
-      FailsWith("needs a3[4:8], which 'sort' left undefined"));
+      FailsWith("needs a3[4:8], which 'sort' may leave undefined"));
 }
 
 TEST_F(Verifier, FindsBuffersThatCameToOverlapAfterPlanning) {
@@ -285,6 +285,30 @@ TEST_F(Verifier, FindsAResultThatALoopOfNoIterationsLeavesUnwritten) {
                                                     LoadExpr(sum_.slice, ElementType::kS64),
                                                     Steps(Zero("set", result))))),
               FailsWith("result 2 needs a5[0:8]"));
+}
+
+// `steps` if the loaded index is `taken`, and else nothing.
+ThunkPtr When(int taken, PlacedSlice index, ThunkSequence steps) {
+  std::vector<ThunkSequence> branches(2);
+  branches[taken] = std::move(steps);
+  return std::make_unique<ConditionalThunk>("choose", LoadExpr(index.slice, ElementType::kS64),
+                                            std::move(branches));
+}
+
+TEST_F(Verifier, FindsTheOnePathOfMillionsThatLeavesAValueUnwritten) {
+  ThunkSequence thunks;
+  for (int i = 0; i < 24; ++i) thunks.push_back(When(i % 3 % 2, out_, Steps(Zero("set", x_))));
+  thunks.push_back(Mix("use", x_, sum_));
+  EXPECT_THAT(On(std::move(thunks)), FailsWith("step 'use': needs a3[0:8]"));
+}
+
+TEST_F(Waits, AreNeededEvenIfOnePathOfMillionsNeedsThem) {
+  ThunkSequence thunks = Steps(Copy("load", WordsAt(weights_, 0), x_));
+  for (int i = 0; i < 24; ++i) thunks.push_back(When(i % 3 % 2, out_, Steps(Mix("maybe", x_, x_))));
+  thunks.push_back(Mix("use", x_, sum_));
+  const std::vector<std::string> waits = Of(std::move(thunks));
+  EXPECT_THAT(waits, testing::Contains("maybe < load").Times(24));
+  EXPECT_THAT(waits, testing::Contains("use < load"));
 }
 
 TEST_F(Verifier, FindsAKernelOnHostMemory) {
