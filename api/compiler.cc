@@ -14,6 +14,11 @@ namespace {
 
 using HostProgram = absl::StatusOr<std::shared_ptr<const Program>>;
 
+bool HasLimits(const CompileOptions& options) {
+  const MemoryLimits limits = LimitsOf(options);
+  return limits.device_bytes || limits.host_bytes;
+}
+
 bool HasDecisions(const Module& module) {
   return std::ranges::any_of(module.PostOrder(),
                              [](const Instruction* it) { return DecisionOf(*it).has_value(); });
@@ -22,22 +27,28 @@ bool HasDecisions(const Module& module) {
 }  // namespace
 
 absl::Status Compiler::Optimize(Module& module) const {
-  const MemoryLimits limits = LimitsOf(options_);
-  if (!limits.device_bytes && !limits.host_bytes) return pipeline_.Run(module, options_, observer_);
-  const std::unique_ptr<Module> original = module.Clone();
+  if (!HasLimits(options_)) return pipeline_.Run(module, options_, observer_);
+  return Fit(module, [&] { return LowerForSize(module, options_); }).status();
+}
+
+absl::StatusOr<Compiler::Lowered> Compiler::Fit(Module& module, Lowering lower) const {
+  const std::unique_ptr<Module> original = HasLimits(options_) ? module.Clone() : nullptr;
   FERRY_RETURN_IF_ERROR(pipeline_.Run(module, options_, observer_));
+  if (original == nullptr) return lower();
   if (!HasDecisions(module)) {
-    FERRY_ASSIGN_OR_RETURN(const Program program, LowerForSize(module, options_));
-    if (CheckLimits(FootprintOf(program), limits).ok()) return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(Lowered lowered, lower());
+    if (CheckLimits(FootprintOf(lowered.program), LimitsOf(options_)).ok()) return lowered;
   }
-  return Replan(*original, module);
+  FERRY_RETURN_IF_ERROR(Replan(*original, module));
+  return lower();
 }
 
 absl::Status Compiler::Replan(const Module& original, Module& module) const {
   const auto compile = [this](Module& trial,
                               const CompileOptions& options) -> absl::StatusOr<Program> {
     FERRY_RETURN_IF_ERROR(pipeline_.Run(trial, options));
-    return LowerForSize(trial, options);
+    FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerForSize(trial, options));
+    return std::move(lowered.program);
   };
   const auto start = std::chrono::steady_clock::now();
   FERRY_ASSIGN_OR_RETURN(const CompileOptions planned, SearchPlan(original, options_, compile));
@@ -47,10 +58,18 @@ absl::Status Compiler::Replan(const Module& original, Module& module) const {
   return pipeline_.Run(module, planned, observer_);
 }
 
-absl::StatusOr<Program> Compiler::LowerForSize(const Module& module,
-                                               const CompileOptions& options) const {
-  KernelCompiler unused(options.target, /*cache_folder=*/"");
-  return LowerToThunks(module, options, unused, [this](Module& host_module) -> HostProgram {
+absl::StatusOr<Compiler::Lowered> Compiler::LowerWith(const Module& module,
+                                                      const CompileOptions& options,
+                                                      HostStage compile_for_host) const {
+  auto kernels = std::make_unique<KernelCompiler>(options.target, cache_folder_);
+  FERRY_ASSIGN_OR_RETURN(Program program,
+                         LowerToThunks(module, options, *kernels, compile_for_host));
+  return Lowered{std::move(program), std::move(kernels)};
+}
+
+absl::StatusOr<Compiler::Lowered> Compiler::LowerForSize(const Module& module,
+                                                         const CompileOptions& options) const {
+  return LowerWith(module, options, [this](Module& host_module) -> HostProgram {
     Compiler host = ForHost();
     host.observer_ = nullptr;
     FERRY_ASSIGN_OR_RETURN(Lowered lowered, host.Lower(host_module));
@@ -59,15 +78,11 @@ absl::StatusOr<Program> Compiler::LowerForSize(const Module& module,
 }
 
 absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
-  FERRY_RETURN_IF_ERROR(Optimize(module));
-  auto kernels = std::make_unique<KernelCompiler>(options_.target, cache_folder_);
   const auto compile_for_host = [this](Module& host_module) -> HostProgram {
     FERRY_ASSIGN_OR_RETURN(Compiled compiled, ForHost().Compile(host_module));
     return std::move(compiled.program);
   };
-  FERRY_ASSIGN_OR_RETURN(Program program,
-                         LowerToThunks(module, options_, *kernels, compile_for_host));
-  return Lowered{std::move(program), std::move(kernels)};
+  return Fit(module, [&] { return LowerWith(module, options_, compile_for_host); });
 }
 
 absl::StatusOr<Compiler::Compiled> Compiler::Compile(Module& module) const {

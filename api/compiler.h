@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ferry/codegen/kernel_compiler.h"
 #include "ferry/ir/module.h"
@@ -41,10 +42,17 @@ class Compiler {
   absl::StatusOr<Compiled> Compile(Module& module) const;
 
  private:
+  using Lowering = absl::FunctionRef<absl::StatusOr<Lowered>()>;
+  using HostStage = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Module&)>;
+
   Compiler ForHost() const;
-  // Thunks that tell the footprint of an optimized module, and that cannot run.
-  absl::StatusOr<Program> LowerForSize(const Module& module, const CompileOptions& options) const;
+  // Runs the pipeline and then `lower`, and both again with a plan if the limits call for one.
+  absl::StatusOr<Lowered> Fit(Module& module, Lowering lower) const;
   absl::Status Replan(const Module& original, Module& module) const;
+  absl::StatusOr<Lowered> LowerWith(const Module& module, const CompileOptions& options,
+                                    HostStage compile_for_host) const;
+  // Thunks that tell the footprint of an optimized module, and that cannot run.
+  absl::StatusOr<Lowered> LowerForSize(const Module& module, const CompileOptions& options) const;
 
   CompileOptions options_;
   Pipeline pipeline_ = DefaultPipeline();
