@@ -18,16 +18,25 @@ std::optional<Platform> ParsePlatform(std::string_view name) {
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> platform,
                                                        const DeviceOptions& options) {
   if (platform) return Executor::Open(*platform, options);
+  absl::Status unusable;
   for (const Platform gpu : {Platform::kCuda, Platform::kRocm}) {
-    if (auto executor = Executor::Open(gpu, options); executor.ok()) return executor;
+    auto executor = Executor::Open(gpu, options);
+    if (executor.ok()) return executor;
+    if (!absl::IsNotFound(executor.status())) unusable.Update(executor.status());
   }
-  return Executor::Open(Platform::kHost, options);
+  FERRY_ASSIGN_OR_RETURN(auto executor, Executor::Open(Platform::kHost, options));
+  if (!unusable.ok() && !options.simulated_link_rate) {
+    executor->device().Warn(
+        Cat("running on the CPU, since the GPU cannot be used: ", unusable.message()));
+  }
+  return executor;
 }
 
-absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options) {
+absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options,
+                                          int64_t resident_argument_bytes) {
   FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
   FERRY_ASSIGN_OR_RETURN(const std::optional<int64_t> free_bytes, device.FreeMemory());
-  options.target.hardware.memory_bytes = free_bytes.value_or(0);
+  options.target.hardware.memory_bytes = free_bytes ? *free_bytes + resident_argument_bytes : 0;
   if (LacksBlas(device)) options.use_blas = false;
   return options;
 }

@@ -20,12 +20,15 @@ namespace ferry {
 // "host", "simt", "cuda" or "rocm".
 std::optional<Platform> ParsePlatform(std::string_view name);
 
-// Without a platform: a GPU if there is one, else the host.
+// Without a platform: a GPU if there is one, else the host, with a warning if the GPU cannot be
+// used.
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> platform = {},
                                                        const DeviceOptions& options = {});
 
-// `options`, with the target and the libraries that `device` has.
-absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options = {});
+// `options`, with the target, the libraries and the free memory that `device` has. A program's
+// arguments count towards its memory, so say how many of their bytes are on the device already.
+absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options = {},
+                                          int64_t resident_argument_bytes = 0);
 
 // From HLO text, with the default pipeline.
 absl::StatusOr<std::unique_ptr<Executable>> Compile(std::shared_ptr<Executor> executor,

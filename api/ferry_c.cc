@@ -115,10 +115,12 @@ absl::Status HandOver(absl::StatusOr<Buffer> buffer, FerryBuffer** handle) {
 }
 
 absl::StatusOr<Compiler> CompilerFor(Device& device, const FerryCompileOptions& given) {
-  if (given.device_memory_limit < 0 || given.host_memory_limit < 0) {
-    return absl::InvalidArgumentError("a memory limit is negative");
+  if (given.device_memory_limit < 0 || given.host_memory_limit < 0 ||
+      given.resident_argument_bytes < 0) {
+    return absl::InvalidArgumentError("a memory limit or a count of bytes is negative");
   }
-  FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsFor(device));
+  FERRY_ASSIGN_OR_RETURN(CompileOptions options,
+                         OptionsFor(device, {}, given.resident_argument_bytes));
   if (given.device_memory_limit > 0) options.device_memory_limit = given.device_memory_limit;
   if (given.host_memory_limit > 0) options.host_memory_limit = given.host_memory_limit;
   options.exact_f32 = given.exact_f32;

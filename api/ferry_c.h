@@ -81,6 +81,9 @@ typedef struct {
   int64_t host_memory_limit;
   bool exact_f32;            // No TF32.
   const char* cache_folder;  // Keeps compiled kernels there.
+  // Of the arguments that are in device memory already. Without a limit, a program may take these
+  // bytes and the free ones.
+  int64_t resident_argument_bytes;
 } FerryCompileOptions;
 
 // `options` may be null.

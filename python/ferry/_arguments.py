@@ -1,5 +1,6 @@
 """From whatever a caller passes to a buffer, copying only what is in the wrong place."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ def as_source(value: Any, device: Device) -> Array | View:
     if isinstance(value, Array) and value.device is device:
         return value
     return View(np.asarray(value) if isinstance(value, Array) else value, device)
+
+
+def bytes_on_device(source: Array | View) -> int:
+    is_there = source.memory_kind == "device" if isinstance(source, Array) else source.on_gpu
+    return math.prod(source.shape) * source.dtype.itemsize if is_there else 0
 
 
 def to_buffer(

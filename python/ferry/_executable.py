@@ -54,7 +54,9 @@ class Executable:
     Threads may call it at the same time. An `Array` that the module aliases to a result is donated.
     """
 
-    def __init__(self, hlo: str, name: str, options: CompileOptions) -> None:
+    def __init__(
+        self, hlo: str, name: str, options: CompileOptions, resident_argument_bytes: int = 0
+    ) -> None:
         check_options(options)
         self.device = resolve(options.get("device"))
         cache_dir = options.get("cache_dir")
@@ -66,6 +68,7 @@ class Executable:
             _limit(options.get("host_memory_limit")),
             options.get("exact_f32", False),
             None if cache_dir is None else os.fspath(cache_dir),
+            resident_argument_bytes,
         )
         self.parameters = tuple(map(ArraySpec.from_native, parameters))
         self.results = tuple(map(ArraySpec.from_native, results))

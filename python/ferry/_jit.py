@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from ferry import _native
-from ferry._arguments import View, as_source, to_buffer
+from ferry._arguments import View, as_source, bytes_on_device, to_buffer
 from ferry._array import Array, ArraySpec, MemoryKind
 from ferry._device import Device, resolve
 from ferry._executable import CompileOptions, Executable, Statistics, check_options
@@ -161,7 +161,7 @@ class JitFunction:
         compiled = self._cache.get(key)
         if compiled is None:
             with self._compiling:
-                compiled = self._cache.get(key) or self._compile(tree, leaves, static)
+                compiled = self._cache.get(key) or self._compile(tree, leaves, static, sources)
                 self._cache[key] = compiled
         self._latest = compiled.executable
         return compiled, sources
@@ -176,7 +176,13 @@ class JitFunction:
         traced = tuple(it for i, it in enumerate(args) if i not in static)
         return traced, {name: it for name, it in kwargs.items() if name not in static}, static
 
-    def _compile(self, tree: Any, leaves: list[_Leaf], static: dict[int | str, Any]) -> _Compiled:
+    def _compile(
+        self,
+        tree: Any,
+        leaves: list[_Leaf],
+        static: dict[int | str, Any],
+        sources: list[Array | View],
+    ) -> _Compiled:
         from ferry import _lowering
 
         jax = self._jax
@@ -211,7 +217,12 @@ class JitFunction:
             if _lowering.is_key(it.dtype)
         }
         name = f"jit({getattr(self._function, '__name__', 'function')})"
-        return _Compiled(Executable(text, name, self._options), result_tree, key_results)
+        resident = sum(
+            bytes_on_device(source)
+            for source, kind in zip(sources, kinds, strict=True)
+            if kind == "device"
+        )
+        return _Compiled(Executable(text, name, self._options, resident), result_tree, key_results)
 
 
 def jit(

@@ -39,6 +39,7 @@ def compile(
     host_memory_limit: int,
     exact_f32: bool,
     cache_folder: str | None,
+    resident_argument_bytes: int,
     /,
 ) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]:
     """Also gives the parameters, the results and the warnings."""

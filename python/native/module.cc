@@ -141,9 +141,9 @@ PyObject* Compile(PyObject* /*module*/, PyObject* arguments) {
   Py_ssize_t size = 0;
   FerryCompileOptions options = {.struct_size = sizeof(options)};
   int exact_f32 = 0;
-  if (!PyArg_ParseTuple(arguments, "O&s#sllpz", kDevice, &device, &hlo, &size, &options.file_name,
+  if (!PyArg_ParseTuple(arguments, "O&s#sllpzl", kDevice, &device, &hlo, &size, &options.file_name,
                         &options.device_memory_limit, &options.host_memory_limit, &exact_f32,
-                        &options.cache_folder)) {
+                        &options.cache_folder, &options.resident_argument_bytes)) {
     return nullptr;
   }
   options.exact_f32 = exact_f32 != 0;
