@@ -49,9 +49,10 @@ class Bench:
 
     def export(self, name: str) -> None:
         script = (sys.executable, HERE / "export.py", self.size)
-        run(*script, self.scratch, name, "--inputs")
+        package = str(self.tools.parent / "python")
+        run(*script, self.scratch, name, "--inputs", PYTHONPATH=package)
         if name not in ON_DEVICE:
-            run(*script, self.scratch / "plain", name, "--plain")
+            run(*script, self.scratch / "plain", name, "--plain", PYTHONPATH=package)
 
     def ferry(self, module: Path, *flags: str) -> Figures:
         stats = self.scratch / "stats.json"

@@ -1,27 +1,17 @@
 """Writes workloads as HLO text, lowered for CUDA (no GPU needed).
 
-usage: export.py SIZE OUT_DIR [NAME...]. With --inputs each also gets NAME.npz, and with --plain it
-is the unannotated twin.
+usage: PYTHONPATH=build/python python bench/export.py SIZE OUT_DIR [NAME...]
+With --inputs each also gets NAME.npz, and with --plain it is the unannotated twin.
 """
 
 import argparse
-import re
 from pathlib import Path
 
 import jax
 import numpy as np
-from workloads import HOST, WORKLOADS, Program, build
+from workloads import WORKLOADS, Program, build
 
-ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)\})?")
-
-
-def with_host_layouts(text: str, on_host: list[bool]) -> str:
-    """Marks parameters and results as S(5). JAX's own HLO text omits this: PJRT adds it later."""
-    layout = re.search(r"entry_computation_layout=\{(.*?)\}(?=, [a-z_]+=|\n)", text)
-    assert layout and len(ARRAY.findall(layout[1])) == len(on_host)
-    flags = iter(on_host)
-    marked = ARRAY.sub(lambda m: f"{m[1]}{{{m[2] or ''}:S(5)}}" if next(flags) else m[0], layout[1])
-    return text[: layout.start(1)] + marked + text[layout.end(1) :]
+from ferry._lowering import memory_kind, with_host_layouts
 
 
 def to_hlo(program: Program) -> str:
@@ -29,7 +19,9 @@ def to_hlo(program: Program) -> str:
     text = lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True)
     spaces = program.arg_spaces + program.result_spaces
     trees = zip((*program.args, *lowered.out_info), spaces, strict=True)
-    return with_host_layouts(text, [s == HOST for tree, s in trees for _ in jax.tree.leaves(tree)])
+    return with_host_layouts(
+        text, [memory_kind(s) for tree, s in trees for _ in jax.tree.leaves(tree)]
+    )
 
 
 def main() -> None:
