@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 import scope as ops
-from program import INDEX, Block, Kind, Op, Program, Type, Value
+from program import INDEX, Block, Counter, Kind, Op, Program, Type, Value
 from scope import MAX_ELEMENTS, MAX_RANK, Habits, Scope
 
 MAX_DEPTH = 2
 TRIP_COUNTS = (0, 1, 2, 3, 4, 7, None, None)
+COUNTERS = (Counter(2), Counter(-1, 2, "LE"), Counter(5, -1, "GT"), Counter(3, -1, "GE"))
+ELEMENTS = ("s32", "s32", "f32", "f32", "s8", "s16", "s64", "f64")
 
 ARRAY_STEPS: dict[Callable[[Scope], Value], int] = {
     ops.elementwise: 6,
@@ -27,6 +29,7 @@ ARRAY_STEPS: dict[Callable[[Scope], Value], int] = {
     ops.rearrange: 3,
     ops.dot: 1,
     ops.reduce: 2,
+    ops.convert: 1,
     ops.gather_rows: 1,
     ops.scatter_rows: 1,
 }
@@ -108,6 +111,8 @@ def _add_loop(scope: Scope, state: Sequence[Value], body: Scope, trips: int | No
     bound = scope.like(INDEX) if trips is None else scope.splat(INDEX, trips)
     op = _add(scope, Kind.LOOP, [bound, *state], [body])
     op.trips = trips
+    if scope.chance(0.25):
+        op.counter = scope.rng.choice(COUNTERS)
     return op.results
 
 
@@ -205,7 +210,7 @@ def _habits(rng: Random) -> Habits:
     sizes = (1, 2, 3, 4, 5, 8, 16)
     return Habits(
         types=[
-            Type(rng.choice(("s32", "f32")), tuple(rng.choices(sizes, k=rng.choice((1, 2, 2, 3)))))
+            Type(rng.choice(ELEMENTS), tuple(rng.choices(sizes, k=rng.choice((1, 2, 2, 3)))))
             for _ in range(rng.randint(1, 2))
         ],
         offload=rng.choice((0.1, 0.5, 0.9)),

@@ -28,6 +28,10 @@ class Type:
     def __str__(self) -> str:
         return f"{self.element}[{commas(self.dims)}]"
 
+    @property
+    def is_float(self) -> bool:
+        return self.element.startswith("f")
+
     def with_dims(self, dims: Sequence[int]) -> Type:
         return Type(self.element, tuple(dims))
 
@@ -50,7 +54,16 @@ class Kind(Enum):
     CALL = auto()
     ASYNC_HOST_CALL = auto()
     CONDITIONAL = auto()  # Operand 0 selects; each branch gets the others.
-    LOOP = auto()  # Operand 0 is the bound and parameter 0 the counter; the others are the state.
+    LOOP = auto()  # Operand 0 counts trips and parameter 0 the counter; the others are the state.
+
+
+@dataclass(frozen=True)
+class Counter:
+    """How a loop counts its iterations."""
+
+    first: int = 0
+    stride: int = 1
+    test: str = "LT"  # Against the value that ends the loop, or for LE and GE the one before.
 
 
 @dataclass(eq=False)
@@ -64,6 +77,7 @@ class Op:
     marked: bool = False
     nested: bool = False  # Whether its tuples have another tuple inside.
     trips: int | None = None  # Of a counted loop, which ignores operand 0.
+    counter: Counter = Counter()
 
 
 @dataclass(eq=False)
@@ -117,6 +131,9 @@ class _Body:
         name = f"v{len(self.lines)}"
         self.lines.append(f"{name} = {shape} {text}")
         return name
+
+    def constant(self, value: int) -> str:
+        return self.emit(INDEX, f"constant({value})")
 
     def pack(self, structure: _Structure, leaves: Iterator[str]) -> str:
         if not structure.shape.startswith("("):
@@ -260,26 +277,32 @@ class _Printer:
         return self.with_tuple_result(body, op, results, f"conditional({operands}), {callees}")
 
     def loop(self, body: _Body, op: Op) -> list[str]:
-        """The state is the counter, the op's own values, and the bound if that is not fixed."""
+        """The state is the counter, the op's own values, and a trip count that is not fixed."""
         block = op.blocks[0]
         size = len(block.parameters)
         state = _structure(block.parameters + op.operands[:1] * (op.trips is None), op.nested)
 
         test = _Body()
         slots = test.take_tuple(state)
-        bound = slots[-1] if op.trips is None else test.emit(INDEX, f"constant({op.trips})")
-        test.emit("pred[]", f"compare({slots[0]}, {bound}), direction=LT")
+        start, stride = op.counter.first, op.counter.stride
+        least_bound = start - stride * (op.counter.test in ("LE", "GE"))
+        if op.trips is None:
+            span = test.emit(INDEX, f"multiply({slots[-1]}, {test.constant(stride)})")
+            bound = test.emit(INDEX, f"add({span}, {test.constant(least_bound)})")
+        else:
+            bound = test.constant(least_bound + stride * op.trips)
+        test.emit("pred[]", f"compare({slots[0]}, {bound}), direction={op.counter.test}")
 
         step = _Body()
         slots = step.take_tuple(state)
         step.bind(block.parameters, slots[:size])
         self.ops(step, block)
-        counter = step.emit(INDEX, f"add({slots[0]}, {step.emit(INDEX, 'constant(1)')})")
+        counter = step.emit(INDEX, f"add({slots[0]}, {step.constant(stride)})")
         step.pack(state, iter([counter, *step.of(block.results), *slots[size:]]))
 
-        first = [body.emit(INDEX, "constant(0)"), *body.of(op.operands[1:])]
+        first = [body.constant(start), *body.of(op.operands[1:])]
         if op.trips is None:
-            modulus = body.emit(INDEX, f"constant({TRIP_MODULUS})")
+            modulus = body.constant(TRIP_MODULUS)
             first.append(body.emit(INDEX, f"remainder({body.names[op.operands[0]]}, {modulus})"))
         text = (
             f"while({body.pack(state, iter(first))}), "

@@ -1,7 +1,7 @@
 """Runs generated modules through the compiler and compares them with the reference interpreter.
 
-A seed fixes the module, its inputs, the compiler's options and the order of execution. A module
-that fails is shrunk and written out, with the command that shows the failure.
+A seed fixes the module, its inputs, the compiler's options, any memory limit and the order of
+execution. A module that fails is shrunk and written out, with the command that shows the failure.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from program import Program
 from shrinker import shrink
 
 TIMEOUT_SECONDS = 60
+LIMITED_EVERY = 5  # Seeds, since the search for a plan is slow.
 SHUFFLED_PLATFORMS = ("host", "simt")
 
 
@@ -38,9 +39,11 @@ class Failure:
 
 def command(ferry_run: str, platform: str, seed: int) -> list[str]:
     rng = Random(seed)
-    flags = [f"--platform={platform}", f"--random-inputs={seed}", "--check"]
+    flags = [f"--platform={platform}", f"--random-inputs={seed}", "--check", "--rtol=0"]
     if platform in SHUFFLED_PLATFORMS:
         flags.append(f"--shuffle={seed}")
+        if rng.random() < 0.1:
+            flags.append("--check-uses")
     if rng.random() < 0.5:
         flags.append("--unroll-limit=0")
     if rng.random() < 0.7:
@@ -87,7 +90,7 @@ def check(options: argparse.Namespace, seed: int) -> str | None:
 
     def attempt(program: Program) -> tuple[list[str], Failure | None]:
         arguments = command(options.ferry_run, options.platform, seed)
-        if options.memory_limits:
+        if options.memory_limits or seed % LIMITED_EVERY == 0:
             arguments = with_memory_limit(arguments, program, seed)
         return arguments, run(arguments, program)
 
@@ -113,7 +116,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=200, help="how many seeds")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--failures", type=Path, default=Path("failures"), help="where they go")
-    parser.add_argument("--memory-limits", action="store_true", help="run in the least memory")
+    parser.add_argument("--memory-limits", action="store_true", help="limit every module's memory")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--print", action="store_true", help="print the first module and stop")
     return parser.parse_args()

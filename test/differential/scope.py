@@ -16,10 +16,8 @@ from program import INDEX, Block, Kind, Op, Type, Value, commas
 MAX_ELEMENTS = 4096
 MAX_RANK = 4
 
-_BINARY = {
-    "s32": ("add", "subtract", "multiply", "xor", "maximum"),
-    "f32": ("add", "subtract", "maximum", "minimum"),
-}
+_INTEGER_BINARY = ("add", "subtract", "multiply", "xor", "maximum")
+_FLOAT_BINARY = ("add", "subtract", "maximum", "minimum")
 
 
 @dataclass(frozen=True)
@@ -142,12 +140,12 @@ class Scope:
         return self.op(x.type, f"{opcode}($)", x, y)
 
     def combine(self, x: Value, y: Value) -> Value:
-        opcode = self.rng.choice(_BINARY[x.type.element])
+        opcode = self.rng.choice(_FLOAT_BINARY if x.type.is_float else _INTEGER_BINARY)
         return self.binary(opcode, self.operand(x), self.operand(y))
 
     def small(self, value: Value) -> Value:
         """Floats that add and multiply exactly, even in TF32."""
-        if value.type.element != "f32":
+        if not value.type.is_float:
             return value
         low, high = self.splat(value.type, -8), self.splat(value.type, 8)
         return self.op(value.type, "floor($)", self.op(value.type, "clamp($)", low, value, high))
@@ -155,7 +153,7 @@ class Scope:
     def convert(self, value: Value, element: str) -> Value:
         if value.type.element == element:
             return value
-        if value.type.element == "s32":
+        if not value.type.is_float:
             value = self.binary("and", value, self.splat(value.type, 63))
         return self.op(Type(element, value.type.dims), "convert($)", self.small(value))
 
@@ -181,7 +179,11 @@ def elementwise(scope: Scope) -> Value:
     x = scope.operand(x)
     if scope.chance(0.5):
         return scope.op(x.type, "negate($)", x)
-    return scope.binary("multiply", x, scope.splat(x.type, 0.5 if x.type.element == "f32" else 3))
+    return scope.binary("multiply", x, scope.splat(x.type, 0.5 if x.type.is_float else 3))
+
+
+def convert(scope: Scope) -> Value:
+    return scope.convert(scope.operand(scope.array()), scope.rng.choice(scope.habits.types).element)
 
 
 def select(scope: Scope) -> Value:
@@ -313,7 +315,7 @@ def scatter_rows(scope: Scope) -> Value:
     table = scope.array()
     row = table.type.dims[1:]
     count = scope.rng.randint(1, 3)
-    combiner = "add" if table.type.element == "s32" else "maximum"
+    combiner = "maximum" if table.type.is_float else "add"
     text = (
         f"scatter($), update_window_dims={{{commas(range(1, len(row) + 1))}}}, "
         "inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, "

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from program import Block, Kind, Op, Program, Value
+from program import Block, Counter, Kind, Op, Program, Value
 
 Edit = Callable[[], None]
 
@@ -54,8 +54,13 @@ def _op_edits(block: Block, op: Op) -> Iterator[Edit]:
                 yield partial(_redirect, block, result, operand)
         if not _is_constant(op):
             yield partial(_make_constant, block, result, block.ops.index(op))
-    for name, plain in (("marked", False), ("nested", False), ("layout", "")):
-        if getattr(op, name):
+    for name, plain in (
+        ("marked", False),
+        ("nested", False),
+        ("layout", ""),
+        ("counter", Counter()),
+    ):
+        if getattr(op, name) != plain:
             yield partial(setattr, op, name, plain)
     if op.kind == Kind.LOOP:
         if op.trips is None or op.trips > 2:
