@@ -27,8 +27,29 @@ Instruction* Reorder(Builder& builder, Instruction* x, DimSpan permutation) {
              : builder.Transpose(x, permutation);
 }
 
+// The bytes of a complex array as pairs of reals, or of a pred array as integers.
+Instruction* AsPlainNumbers(Builder& builder, Instruction* x) {
+  if (x->shape().type() == ElementType::kPred) return builder.Convert(x, ElementType::kU8);
+  if (!IsComplex(x->shape().type())) return x;
+  Instruction* column = builder.Reshape(x, {x->shape().element_count(), 1});
+  return builder.Concatenate(
+      {builder.Unary(Opcode::kReal, column), builder.Unary(Opcode::kImag, column)}, 1);
+}
+
 // The same bytes as elements of another type, in an array of any shape.
 Instruction* Retype(Builder& builder, Instruction* x, ElementType type) {
+  if (x->shape().type() == type) return x;
+  // A bitcast-convert is between integers and floats.
+  if (type == ElementType::kPred) {
+    return builder.Convert(Retype(builder, x, ElementType::kU8), type);
+  }
+  if (IsComplex(type)) {
+    Instruction* pairs = builder.Reshape(Retype(builder, x, RealTypeOf(type)),
+                                         {x->shape().byte_size() / ByteWidth(type), 2});
+    return builder.Binary(Opcode::kComplex, builder.SliceInDim(pairs, 1, 0, 1),
+                          builder.SliceInDim(pairs, 1, 1, 2));
+  }
+  x = AsPlainNumbers(builder, x);
   if (x->shape().type() == type) return x;
   const int64_t from = ByteWidth(x->shape().type());
   const int64_t to = ByteWidth(type);
@@ -39,8 +60,18 @@ Instruction* Retype(Builder& builder, Instruction* x, ElementType type) {
                     {builder.Reshape(x, from < to ? narrow : wide)});
 }
 
+// Puts all that leads from `source` to `value` on the host. Returns whether any of it is work.
+bool RunOnHost(Instruction* value, const Instruction* source) {
+  if (value == source) return false;
+  value->mutable_shape().set_space(MemorySpace::kHost);
+  value->set_host_compute(!value->Is(Opcode::kReshape));
+  bool works = value->is_host_compute();
+  for (Instruction* operand : value->operands()) works |= RunOnHost(operand, source);
+  return works;
+}
+
 // Returns whether that made host compute.
-bool ExpandBitcast(Instruction* bitcast) {
+absl::StatusOr<bool> ExpandBitcast(Instruction* bitcast, const CompileOptions& options) {
   Builder builder(bitcast);
   Instruction* source = bitcast->operand(0);
   const Shape& shape = bitcast->shape();
@@ -49,16 +80,14 @@ bool ExpandBitcast(Instruction* bitcast) {
   value = builder.Reshape(Retype(builder, value, shape.type()), Permute(shape.dims(), order));
   value = Reorder(builder, value, InversePermutation(order));
 
-  bool on_host = false;
-  for (Instruction* step = value; shape.on_host() && step != source; step = step->operand(0)) {
-    step->mutable_shape().set_space(MemorySpace::kHost);
-    step->set_host_compute(!step->Is(Opcode::kReshape));
-    on_host |= step->is_host_compute();
-  }
+  const bool on_host = shape.on_host() && RunOnHost(value, source);
   if (on_host) {
-    WarnAt(*bitcast,
-           Cat("bitcast '", bitcast->name(), "' rewrites ", FormatByteSize(shape.byte_size()),
-               " of host memory, so it runs as host compute on the CPU"));
+    const std::string use = Cat("bitcast '", bitcast->name(), "' rewrites ",
+                                FormatByteSize(shape.byte_size()), " of host memory");
+    if (!options.automatic_host_compute) {
+      return ErrorAt(*bitcast, Cat(use, ", but automatic host compute is off"));
+    }
+    WarnAt(*bitcast, Cat(use, ", so it runs as host compute on the CPU"));
   }
   // A later bitcast still needs this one's layout.
   bitcast->parent()->Replace(bitcast, builder.Op(Opcode::kCopy, shape, {value}));
@@ -83,10 +112,12 @@ bool IsIdentity(const Instruction& instruction) {
 
 }  // namespace
 
-absl::StatusOr<bool> NormalizeLayouts(Module& module) {
+absl::StatusOr<bool> NormalizeLayouts(Module& module, const CompileOptions& options) {
   bool made_host_compute = false;
   for (Instruction* instruction : module.PostOrder()) {
-    if (instruction->Is(Opcode::kBitcast)) made_host_compute |= ExpandBitcast(instruction);
+    if (!instruction->Is(Opcode::kBitcast)) continue;
+    FERRY_ASSIGN_OR_RETURN(const bool on_host, ExpandBitcast(instruction, options));
+    made_host_compute |= on_host;
   }
   bool changed = Normalize(module.header().result_shape);
   for (Shape& parameter : module.header().parameter_shapes) changed |= Normalize(parameter);
