@@ -1,6 +1,7 @@
 #include "ferry/passes/placement/outline_host_compute.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
@@ -13,37 +14,22 @@
 namespace ferry {
 namespace {
 
-// The start becomes the tuple that its shape describes, with the result of a marked call in it.
+// Replaces a start, its updates and its done, each the only user of the last, with a marked call.
 void MakeSynchronous(Instruction* start) {
-  Builder builder(start);
-  Computation& computation = *start->parent();
-  Instruction* call = builder.Op(Opcode::kCall, start->shape().element(1), start->operands(),
-                                 NoAttrs{}, start->callees());
+  Instruction* call = Builder(start).Op(Opcode::kCall, start->shape().element(1), start->operands(),
+                                        NoAttrs{}, start->callees());
   call->set_host_compute(true);
   for (Instruction* earlier : start->control_predecessors()) call->AddControlPredecessor(earlier);
-  Instructions elements = {builder.Tuple(start->operands()), call};
-  for (size_t i = elements.size(); i < start->shape().elements().size(); ++i) {
-    elements.push_back(builder.Constant(Literal(start->shape().elements()[i])));
-  }
-  Instruction* finished = builder.Tuple(elements);
+
   Instructions steps = {start};
-  while (!steps.empty()) {
-    Instruction* step = steps.back();
-    steps.pop_back();
-    for (Instruction* user : Instructions(step->users())) {
-      if (user->Is(Opcode::kAsyncUpdate)) steps.push_back(user);
-      if (!user->Is(Opcode::kAsyncDone)) continue;
-      for (Instruction* later : user->control_successors()) later->AddControlPredecessor(call);
-      computation.Replace(user, call);
-    }
-    computation.Replace(step, finished);
+  while (!steps.back()->Is(Opcode::kAsyncDone) && !steps.back()->users().empty()) {
+    steps.push_back(steps.back()->users()[0]);
   }
-  if (finished->users().empty() && !finished->is_root()) {
-    computation.Remove(finished);
-    for (Instruction* element : elements) {
-      if (element != call) computation.Remove(element);
-    }
+  if (Instruction* done = steps.back(); done->Is(Opcode::kAsyncDone)) {
+    for (Instruction* later : done->control_successors()) later->AddControlPredecessor(call);
+    done->ReplaceAllUsesWith(call);
   }
+  for (Instruction* step : std::views::reverse(steps)) step->parent()->Remove(step);
 }
 
 bool IsFreeView(const Instruction& instruction) {
