@@ -91,8 +91,10 @@ class Unroller {
       for (const Instruction* operand : original->operands())
         operands.push_back(clones.at(operand));
       Instruction* clone = clones[original] = AddFolded(*original, operands);
+      // What folded to an older value may already precede its would-be predecessors.
+      if (!clone->users().empty() || !clone->control_successors().empty()) continue;
       for (const Instruction* before : original->control_predecessors()) {
-        if (clones.at(before)->id() < clone->id()) clone->AddControlPredecessor(clones.at(before));
+        clone->AddControlPredecessor(clones.at(before));
       }
     }
     return clones.at(loop_.while_body()->root())->operands();
