@@ -60,19 +60,23 @@ class AliasAnalysis {
     }
   }
 
+  // A target is needed until just before its step. Then it becomes the output, or is copied.
   void CollectUses(int32_t id) {
     const FlowStep& step = flow_.steps()[id];
-    std::vector<bool> copied_first(step.operands.size());
+    const int32_t just_before = TimeOf(step.position) - 1;
+    std::vector<bool> is_target(step.operands.size());
     for (const StepOutput& output : step.outputs) {
       if (!output.target) continue;
+      is_target[*output.target] = true;
       const ByteView& target = step.operands[*output.target];
-      if (uses_[target.value].heir == output.value) continue;
-      copied_first[*output.target] = true;
-      uses_[target.value].reads.push_back({-1, TimeOf(step.position) - 1, target});
+      if (uses_[target.value].heir != output.value) {
+        uses_[target.value].reads.push_back({-1, just_before, target});
+      }
     }
     for (const StepRead& read : step.reads) {
-      if (copied_first[read.operand]) continue;
-      uses_[read.bytes.value].reads.push_back({id, TimeOf(step.until), read.bytes});
+      uses_[read.bytes.value].reads.push_back(is_target[read.operand]
+                                                  ? TimedRead{-1, just_before, read.bytes}
+                                                  : TimedRead{id, TimeOf(step.until), read.bytes});
     }
   }
 
@@ -236,7 +240,10 @@ class AliasAnalysis {
   void ReuseOperands() {
     for (const FlowStep& step : flow_.steps()) {
       for (const StepOutput& output : step.outputs) {
-        if (output.target || output.pieces.size() != 1 || output.pieces[0].source) continue;
+        if (output.target || output.pieces.size() != 1 || output.pieces[0].source ||
+            !CanWriteWhereItReads(*step.operation, flow_.values()[output.value].space)) {
+          continue;
+        }
         if (output.preferred && TryReuse(step, output, step.operands[*output.preferred])) continue;
         for (const StepRead& read : step.reads) {
           if (TryReuse(step, output, read.bytes)) break;

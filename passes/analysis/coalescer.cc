@@ -6,16 +6,15 @@
 #include "ferry/passes/analysis/in_place.h"
 
 namespace ferry {
-namespace {
 
-bool IsComputeKernel(const Instruction& operation) {
+bool CanWriteWhereItReads(const Instruction& operation, MemorySpace space) {
+  if (operation.IsCustomCall(kHostExecute)) return space == MemorySpace::kHost;
   return !operation.Is(Opcode::kWhile) && !operation.Is(Opcode::kConditional) &&
-         !operation.Is(Opcode::kCopy) && !operation.Is(Opcode::kCopyStart) &&
-         !operation.Is(Opcode::kSlice) && !operation.Is(Opcode::kDynamicSlice) &&
-         !operation.Is(Opcode::kDynamicUpdateSlice) && !operation.Is(Opcode::kConcatenate);
+         !operation.Is(Opcode::kCustomCall) && !operation.Is(Opcode::kCopy) &&
+         !operation.Is(Opcode::kCopyStart) && !operation.Is(Opcode::kSlice) &&
+         !operation.Is(Opcode::kDynamicSlice) && !operation.Is(Opcode::kDynamicUpdateSlice) &&
+         !operation.Is(Opcode::kConcatenate);
 }
-
-}  // namespace
 
 void Life::AddRead(int32_t step, int32_t until) {
   if (step == last_reader && step >= 0) return;
@@ -55,12 +54,14 @@ bool Coalescer::MayWriteOverOperands(const Life& next) const {
         from.offset >= place.offset + piece.size || place.offset >= from.offset + read.bytes.size) {
       continue;
     }
-    if (from != place || read.bytes.size != piece.size) return false;
+    if (from != place || read.bytes.size != piece.size ||
+        !CanWriteWhereItReads(*step.operation, value.space)) {
+      return false;
+    }
     // A host program is compiled for the aliasing that it gets, which is one operand to a result.
     const bool allowed = step.operation->IsCustomCall(kHostExecute)
-                             ? value.space == MemorySpace::kHost && ++overwritten == 1
-                             : IsComputeKernel(*step.operation) &&
-                                   MayOverwriteOperand(*step.operation, output.leaf, read.operand);
+                             ? ++overwritten == 1
+                             : MayOverwriteOperand(*step.operation, output.leaf, read.operand);
     if (!allowed) return false;
   }
   return true;

@@ -12,6 +12,10 @@ namespace ferry {
 // Time runs twice as fast as the schedule, to leave room for a copy just before each step.
 inline int32_t TimeOf(int32_t position) { return 2 * position + 1; }
 
+// Whether a step of this kind can ever put an output in `space` over an operand that is not the
+// output's target.
+bool CanWriteWhereItReads(const Instruction& operation, MemorySpace space);
+
 // The time for which some bytes hold one thing.
 struct Life {
   void AddRead(int32_t step, int32_t until);

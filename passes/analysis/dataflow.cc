@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "ferry/ir/transfers.h"
-#include "ferry/passes/analysis/in_place.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/support/range_map.h"
+#include "ferry/passes/analysis/step_accesses.h"
 
 namespace ferry {
 namespace {
@@ -20,55 +19,6 @@ const Shape& ResultShape(const Instruction& instruction) {
   return instruction.shape();
 }
 
-// The bytes from the first to the last element that a slice reads of `array`.
-ByteView TouchedBytes(const Instruction& instruction, ByteView array) {
-  const Instruction& access = WrappedOperation(instruction);
-  const Shape& shape = access.operand(0)->shape();
-  if (access.shape().byte_size() == 0) return {array.value, array.offset, 0};
-  const std::optional<Dims> starts = StaticStarts(instruction);
-  if (!starts) return array;
-  const Dims strides = RowMajorStrides(shape.dims());
-  int64_t first = 0;
-  int64_t span = 1;
-  for (int64_t dim = 0; dim < shape.rank(); ++dim) {
-    const int64_t step = access.Is(Opcode::kSlice) ? access.attrs<SliceAttrs>().strides[dim] : 1;
-    first += (*starts)[dim] * strides[dim];
-    span += (access.shape().dim(dim) - 1) * step * strides[dim];
-  }
-  const int width = ByteWidth(shape.type());
-  return {array.value, array.offset + first * width, span * width};
-}
-
-// Whether static updates cover all of an uninitialised buffer before anything reads it.
-bool IsFilledPieceByPiece(const Instruction& buffer) {
-  if (!buffer.shape().is_array()) return false;
-  RangeMap<bool> written;
-  for (const Instruction* version = &buffer; version->users().size() == 1 && !version->is_root();) {
-    const Instruction* update = version->users()[0];
-    const std::optional<ElementRange> range = ContiguousRange(*update);
-    if (!range || !WrappedOperation(*update).Is(Opcode::kDynamicUpdateSlice) ||
-        update->operand(1) == version) {
-      break;
-    }
-    written.Assign(range->begin, range->end, true);
-    version = update->Is(Opcode::kAsyncStart) ? update->users()[0] : update;
-  }
-  int64_t covered = 0;
-  const int64_t count = buffer.shape().element_count();
-  written.Visit(0, count, [&](int64_t begin, int64_t end, bool) { covered += end - begin; });
-  return covered == count;
-}
-
-// The parameter of a host computation that `result` is a partial update of.
-std::optional<int32_t> UpdatedParameter(const Instruction* result) {
-  while (result->Is(Opcode::kDynamicUpdateSlice) || result->Is(Opcode::kScatter) ||
-         result->Is(Opcode::kReshape)) {
-    result = result->operand(0);
-  }
-  if (!result->Is(Opcode::kParameter)) return std::nullopt;
-  return result->parameter_number();
-}
-
 // The parameter leaf that a result of `flow` comes from through one or more updates in place.
 std::optional<int32_t> UpdatedParameterLeaf(const Dataflow& flow, ByteView result) {
   int updates = 0;
@@ -79,11 +29,10 @@ std::optional<int32_t> UpdatedParameterLeaf(const Dataflow& flow, ByteView resul
     if (!output.target && !output.preferred) return std::nullopt;
     result = step.operands[output.target ? *output.target : *output.preferred];
   }
-  const auto leaf = std::ranges::find(flow.parameter_values(), result.value);
-  if (updates == 0 || !flow.IsWhole(result) || leaf == flow.parameter_values().end()) {
-    return std::nullopt;
-  }
-  return leaf - flow.parameter_values().begin();
+  // The parameters' leaves are the first values, in order.
+  const bool is_parameter = result.value < flow.parameter_values().size();
+  if (updates == 0 || !flow.IsWhole(result) || !is_parameter) return std::nullopt;
+  return result.value;
 }
 
 }  // namespace
@@ -219,59 +168,15 @@ class DataflowBuilder {
     return unchanged;
   }
 
-  // Refines a step that so far reads all of its operands and writes all of new outputs.
   void Describe(FlowStep& step) {
     const Instruction& operation = *step.operation;
     if (operation.Is(Opcode::kWhile)) {
       DescribeLoop(step);
     } else if (operation.Is(Opcode::kConditional)) {
       DescribeConditional(step);
-    } else if (operation.Is(Opcode::kSlice) || operation.Is(Opcode::kDynamicSlice)) {
-      step.reads[0].bytes = TouchedBytes(*step.instruction, step.operands[0]);
-    } else if (operation.Is(Opcode::kDynamicUpdateSlice)) {
-      DescribeUpdate(step);
-    } else if (operation.Is(Opcode::kConcatenate)) {
-      DescribeConcatenate(step);
-    } else if (operation.IsCustomCall(kAllocateBuffer)) {
-      if (IsFilledPieceByPiece(operation)) step.outputs[0].pieces.clear();
-    } else if (operation.IsCustomCall(kHostExecute)) {
-      const Instruction* root = operation.callee()->root();
-      for (StepOutput& output : step.outputs) {
-        // A staged array is computed in another buffer than its own.
-        if (flow_->values_[output.value].space != MemorySpace::kHost) continue;
-        output.preferred =
-            UpdatedParameter(root->Is(Opcode::kTuple) ? root->operand(output.leaf) : root);
-        if (output.preferred && !operation.operand(*output.preferred)->shape().on_host()) {
-          output.preferred.reset();
-        }
-      }
-    } else if (!operation.Is(Opcode::kCopyStart)) {
-      for (StepOutput& output : step.outputs)
-        output.target = UpdatedOperand(operation, output.leaf);
+    } else {
+      DescribeAccesses(step);
     }
-  }
-
-  static void DescribeUpdate(FlowStep& step) {
-    StepOutput& output = step.outputs[0];
-    output.target = 0;
-    const std::optional<ElementRange> range = ContiguousRange(*step.instruction);
-    if (!range) return;
-    const int width = ByteWidth(step.operation->shape().type());
-    output.pieces = {{range->begin * width, range->size() * width, /*source=*/1}};
-    step.reads = {step.reads[1]};
-  }
-
-  static void DescribeConcatenate(FlowStep& step) {
-    const Instruction& concatenate = *step.operation;
-    const DimSpan dims = concatenate.shape().dims();
-    if (Product(dims.first(concatenate.dimensions()[0])) != 1) return;
-    std::vector<OutputPiece> pieces;
-    int64_t offset = 0;
-    for (int32_t i = 0; i < step.operands.size(); ++i) {
-      pieces.push_back({offset, step.operands[i].size, i});
-      offset += step.operands[i].size;
-    }
-    step.outputs[0].pieces = std::move(pieces);
   }
 
   void DescribeLoop(FlowStep& step) {
@@ -293,6 +198,10 @@ class DataflowBuilder {
       branches.push_back(callees_.at(branch));
       first_leaves.push_back(first_leaves.back() + branches.back()->parameter_values().size());
     }
+    absl::flat_hash_map<int32_t, std::vector<int32_t>> operands_by_value;
+    for (int32_t i = 1; i < step.operands.size(); ++i) {
+      operands_by_value[step.operands[i].value].push_back(i);
+    }
     std::vector<bool> donated(step.operands.size());
     for (StepOutput& output : step.outputs) {
       for (size_t b = 0; b < branches.size() && !output.target; ++b) {
@@ -300,18 +209,19 @@ class DataflowBuilder {
         if (leaf && !donated[first_leaves[b] + *leaf]) output.target = first_leaves[b] + *leaf;
       }
       if (!output.target) continue;
+      const int32_t target = *output.target;
+      const std::vector<int32_t>& aliases = operands_by_value.at(step.operands[target].value);
       for (size_t b = 0; b < branches.size(); ++b) {
-        const bool has_target =
-            *output.target >= first_leaves[b] && *output.target < first_leaves[b + 1];
-        for (int32_t i = has_target ? *output.target : first_leaves[b]; i < first_leaves[b + 1];
-             ++i) {
-          if (donated[i] || step.operands[i] != step.operands[*output.target]) continue;
-          donated[i] = true;
-          Donate(*branches[b], output.leaf, i - first_leaves[b]);
-          // Only one branch runs, so the others' views of the target are no further readers.
-          if (!has_target) step.reads[i].operand = *output.target;
-          break;
-        }
+        const bool has_target = target >= first_leaves[b] && target < first_leaves[b + 1];
+        const auto donor = std::ranges::find_if(aliases, [&](int32_t i) {
+          return i >= (has_target ? target : first_leaves[b]) && i < first_leaves[b + 1] &&
+                 !donated[i] && step.operands[i] == step.operands[target];
+        });
+        if (donor == aliases.end()) continue;
+        donated[*donor] = true;
+        Donate(*branches[b], output.leaf, *donor - first_leaves[b]);
+        // Only one branch runs, so the others' views of the target are no further readers.
+        step.reads[*donor].operand = target;
       }
     }
   }

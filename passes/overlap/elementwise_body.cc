@@ -128,9 +128,11 @@ Instructions CallOnVectors(const Instruction& caller, const ElementwiseGroup& gr
     const Shape& old = caller.shape();
     shape.at(leaves[i]).set_space((old.is_tuple() ? old.element(group.results[i]) : old).space());
   }
-  Instruction* call = caller.parent()->AddClone(caller, operands);
+  // Not a clone, which would copy the caller's whole shape for each of its groups.
+  Instruction* call = caller.parent()->Add(caller.opcode(), std::move(shape), operands,
+                                           caller.attributes(), caller.name());
   call->SetCallees({clone});
-  call->mutable_shape() = std::move(shape);
+  call->InheritOrigin(caller);
   return Builder(call).Leaves(call);
 }
 
