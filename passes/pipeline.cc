@@ -1,5 +1,7 @@
 #include "ferry/passes/pipeline.h"
 
+#include "ferry/ir/verifier.h"
+
 namespace ferry {
 
 Pipeline DefaultPipeline() {
@@ -19,7 +21,7 @@ Pipeline DefaultPipeline() {
   p.Add("host-offloader");
   p.Add("outline-host-compute");
   p.Add("normalize-layouts");
-  p.Add("verify-memory-spaces");
+  p.Require(VerifyMemorySpaces);
   p.Add("flatten-state");
 
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));

@@ -96,8 +96,18 @@ bool IsHostView(const Instruction& op) {
          std::ranges::all_of(op.operands(), &Shape::on_host, &Instruction::shape);
 }
 
+// A streamed host result is put together from host pieces, which are mostly computed in place.
+bool PlacesHostPiece(const Instruction& op) {
+  const auto is_constant = [](const Instruction* start) { return start->Is(Opcode::kConstant); };
+  return op.Is(Opcode::kDynamicUpdateSlice) && op.shape().on_host() &&
+         op.operand(0)->shape().on_host() && op.operand(1)->shape().on_host() &&
+         std::ranges::all_of(InstructionSpan(op.operands()).subspan(2), is_constant);
+}
+
 absl::Status CheckCompute(const Instruction& op) {
-  if (op.is_host_compute() || IsSlicedTransfer(op) || IsHostView(op)) return absl::OkStatus();
+  if (op.is_host_compute() || IsSlicedTransfer(op) || IsHostView(op) || PlacesHostPiece(op)) {
+    return absl::OkStatus();
+  }
   constexpr std::string_view kExpected =
       "device memory, as it is neither a transfer nor host compute";
   for (int64_t i = 0; i < op.operand_count(); ++i) {
