@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "ferry/ir/builder.h"
+#include "ferry/ir/integer_ops.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/placement/flow_graph.h"
 
 namespace ferry {
@@ -30,13 +32,10 @@ Box BoxOf(const Instruction& access) {
       box.push_back({.start = slice.starts[dim], .size = slice.limits[dim] - slice.starts[dim]});
       continue;
     }
-    const bool writes = access.Is(Opcode::kDynamicUpdateSlice);
-    const Instruction* index = access.operand(dim + (writes ? 2 : 1));
-    const int64_t size = (writes ? access.operand(1) : &access)->shape().dim(dim);
+    const Instruction* index = StartOperands(access)[dim];
+    const int64_t size = BoxSizes(access)[dim];
     std::optional<int64_t> start = size == whole.dim(dim) ? 0 : ConstantInteger(*index);
-    // A negative value of an unsigned type stands for a very large one.
-    if (start && *start < 0 && index->shape().type() == ElementType::kU64) start = whole.dim(dim);
-    if (start) start = std::clamp<int64_t>(*start, 0, whole.dim(dim) - size);
+    if (start) start = ClampStart(index->shape().type(), *start, whole.dim(dim) - size);
     box.push_back({.start = start, .index = index, .size = size});
   }
   return box;
