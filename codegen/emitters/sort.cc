@@ -20,7 +20,6 @@ constexpr int64_t kGpuTileBytes = 32 * kKiB;
 constexpr int64_t kGpuTileThreads = 512;
 constexpr int64_t kGpuMergeElements = 8;  // For each thread.
 
-int64_t PowerOfTwoAbove(int64_t n) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(n)); }
 int64_t PowerOfTwoBelow(int64_t n) { return static_cast<int64_t>(std::bit_floor<uint64_t>(n)); }
 int64_t Log2(int64_t power_of_two) { return std::countr_zero<uint64_t>(power_of_two); }
 
@@ -39,12 +38,12 @@ struct SortPlan {
                                             kGpuTileElements)
                       : std::max(kCpuTaskElements,
                                  PowerOfTwoBelow(count / (int64_t{4} * target.core_count)));
-    tile = std::min(capacity, PowerOfTwoAbove(length));
+    tile = std::min(capacity, CeilPowerOfTwo(length));
   }
 
   bool is_trivial() const { return length <= 1; }
   int64_t tiles_per_row() const { return CeilDiv(length, tile); }
-  int64_t merge_passes() const { return Log2(PowerOfTwoAbove(length) / tile); }
+  int64_t merge_passes() const { return Log2(CeilPowerOfTwo(length) / tile); }
   bool takes_scratch() const { return !is_trivial() && (!on_gpu || merge_passes() > 0); }
   Scalar index_type() const { return on_gpu ? IndexTypeFor(4 * (count + capacity)) : Scalar::kI64; }
 
@@ -104,40 +103,62 @@ class Merge {
         middle_(Min(begin + width, plan.length)),
         end_(Min(middle_ + width, plan.length)) {}
 
-  void WriteAll(const ArrayGroup& to) const { Write(to, begin_, end_, begin_); }
+  void WriteAll(const ArrayGroup& to) const { Write(to, {begin_, begin_}, {end_, middle_}); }
 
-  // Writes only positions [first, first + count).
+  // Writes only the `count` positions from `first` on. `count` is a power of two that divides it.
+  //
+  // Parts come from cutting the merge in two again and again, each cut within the earlier ones.
+  // So they share out the elements exactly even if the comparator is no order, where searches of
+  // the whole runs could cross.
   void WritePart(const ArrayGroup& to, Value first, int64_t count) const {
-    Write(to, first, Min(first + count, end_), NextOfLeftRunAt(first));
+    const Values part = first.builder().While(
+        {begin_, begin_, end_, middle_}, [&](ValueSpan ends) { return ends[2] - ends[0] > count; },
+        [&](ValueSpan ends) {
+          const Cut low = {ends[0], ends[1]};
+          const Cut high = {ends[2], ends[3]};
+          const Cut cut = CutAt(((low.out + high.out + count) >> 1) & -count, low, high);
+          const Value is_above = first >= cut.out;
+          return Values{Select(is_above, cut.out, low.out), Select(is_above, cut.left, low.left),
+                        Select(is_above, high.out, cut.out), Select(is_above, high.left, cut.left)};
+        });
+    Write(to, {part[0], part[1]}, {part[2], part[3]});
   }
 
  private:
+  // A moment of the merge: what comes next in the result, and in the left run.
+  struct Cut {
+    Value out;
+    Value left;
+  };
+
   Elements Load(Value i) const { return from_.Load(plan_.Position(row_, i)); }
 
-  // What comes next in the right run, when `left` does in the left one and `out` in the result.
-  Value NextOfRightRun(Value left, Value out) const { return middle_ + (out - left); }
+  Value NextOfRightRun(const Cut& cut) const { return middle_ + (cut.out - cut.left); }
 
-  // By bisection, since it grows with `out`.
-  Value NextOfLeftRunAt(Value out) const {
-    return out.builder().While(
-        {Max(begin_, out - (end_ - middle_)), Min(out, middle_)},
+  // By bisection, among the cuts that lie between `low` and `high` in both runs.
+  Cut CutAt(Value out, const Cut& low, const Cut& high) const {
+    const Values found = out.builder().While(
+        {Max(low.left, high.left - (high.out - out)), Min(high.left, low.left + (out - low.out))},
         [](ValueSpan bounds) { return bounds[0] < bounds[1]; },
         [&](ValueSpan bounds) {
           const Value left = (bounds[0] + bounds[1]) >> 1;
-          const Value overtaken = plan_.Overtakes(Load(NextOfRightRun(left, out) - 1), Load(left));
+          const Value overtaken =
+              plan_.Overtakes(Load(NextOfRightRun({out, left}) - 1), Load(left));
           return Values{Select(overtaken, bounds[0], left + 1), Select(overtaken, left, bounds[1])};
-        })[0];
+        });
+    return {out, found[0]};
   }
 
   // Has no branch on the data, which a CPU would mispredict half the time.
-  void Write(const ArrayGroup& to, Value first, Value last, Value first_left) const {
-    first.builder().For(first, last, 1, {first_left}, [&](Value out, ValueSpan carried) {
+  void Write(const ArrayGroup& to, const Cut& low, const Cut& high) const {
+    const Value right_end = NextOfRightRun(high);
+    row_.builder().For(low.out, high.out, 1, {low.left}, [&](Value out, ValueSpan carried) {
       const Value left = carried[0];
-      const Value right = NextOfRightRun(left, out);
+      const Value right = NextOfRightRun({out, left});
       const Elements from_left = Load(Min(left, middle_ - 1));
       const Elements from_right = Load(Min(right, end_ - 1));
       const Value takes_right =
-          (left >= middle_) | ((right < end_) & plan_.Overtakes(from_right, from_left));
+          (left >= high.left) | ((right < right_end) & plan_.Overtakes(from_right, from_left));
       to.Store(Load(Select(takes_right, right, left)), plan_.Position(row_, out));
       return Values{left + UnsignedCast(~takes_right, left.scalar())};
     });
@@ -196,7 +217,7 @@ class GpuTileSorter {
       : b_(b),
         plan_(plan),
         slots_(
-            std::min(plan.capacity, PowerOfTwoAbove(plan.rows * plan.tiles_per_row()) * plan.tile)),
+            std::min(plan.capacity, CeilPowerOfTwo(plan.rows * plan.tiles_per_row()) * plan.tile)),
         threads_(std::min(slots_ / 2, kGpuTileThreads)),
         elements_{plan.types, {}} {}
 
@@ -283,7 +304,7 @@ class GpuTileSorter {
   Value order_;
 };
 
-// Each GPU thread, or CPU task, finds where its part of the result starts in the two runs.
+// Each GPU thread, or CPU task, finds what its part of the result takes from the two runs.
 KernelLaunch EmitMergePass(KernelBuilder& b, const SortPlan& plan, int64_t pass) {
   const int64_t width = plan.tile << pass;
   const int64_t part = plan.on_gpu ? std::min(kGpuMergeElements, plan.tile) : plan.tile;
