@@ -100,11 +100,6 @@ Element EmitGather(Evaluator& evaluator, const Instruction& gather, const Coordi
   return evaluator.OperandAt(gather, 0, from);
 }
 
-Element FromLowBits(Value bits, ElementType type) {
-  const Value low = UnsignedCast(bits, IntegerOfWidth(8 * ByteWidth(type)));
-  return FromBits(type == ElementType::kPred ? Ne(low, 0) : low, type);
-}
-
 // The pieces of a wide element run along the minor dimension, lowest bits first.
 Element EmitBitcastConvert(Evaluator& evaluator, const Instruction& cast, const Index& position) {
   const ElementType type = cast.shape().type();
@@ -120,14 +115,14 @@ Element EmitBitcastConvert(Evaluator& evaluator, const Instruction& cast, const 
   const Scalar wide = IntegerOfWidth(static_cast<int>(std::max(to, from)));
   if (to < from) {
     const Value whole = ToBits(evaluator.OperandAt(cast, 0, position / (from / to)));
-    return FromLowBits(whole >> evaluator.space().Emit(position % (from / to) * to, wide), type);
+    return FromBits(whole >> evaluator.space().Emit(position % (from / to) * to, wide), type);
   }
   Value whole = evaluator.builder().Zero(wide);
   for (int64_t i = 0; i < to / from; ++i) {
     const Element piece = evaluator.OperandAt(cast, 0, position * (to / from) + i);
     whole = whole | (UnsignedCast(ToBits(piece), wide) << (i * from));
   }
-  return FromLowBits(whole, type);
+  return FromBits(whole, type);
 }
 
 }  // namespace

@@ -94,14 +94,27 @@ Value SaturateToInteger(Value x, ElementType to) {
   return IsSigned(to) ? Select(Ne(x, x), 0, bounded) : bounded;
 }
 
+// Rounds an integer that f64 cannot hold to an odd multiple of 2^11, which it can.
+Value FitToF64(const Element& integer) {
+  constexpr int64_t kLowBits = (1 << 11) - 1;
+  constexpr int64_t kExactLimit = int64_t{1} << 53;
+  const Value x = integer.value;
+  if (x.scalar() != Scalar::kI64) return x;
+  const Value magnitude = IsSigned(integer.type) ? Max(x, -x) : x;
+  return Select(UnsignedLess(magnitude, kExactLimit), x,
+                (x | ((x & kLowBits) + kLowBits)) & ~kLowBits);
+}
+
 Element ConvertInteger(const Element& element, ElementType to) {
   const auto cast = IsSigned(element.type) ? SignedCast : UnsignedCast;
   if (!IsFloat(to) || IsFloat(RegisterScalar(to))) {
     return {to, cast(element.value, RegisterScalar(to))};
   }
   // Only bf16 has the range to show that f32 has rounded an integer already.
-  const bool needs_f64 = to == ElementType::kBF16 && ByteWidth(element.type) > 2;
-  return Round(cast(element.value, needs_f64 ? Scalar::kF64 : Scalar::kF32), to);
+  if (to != ElementType::kBF16 || ByteWidth(element.type) <= 2) {
+    return Round(cast(element.value, Scalar::kF32), to);
+  }
+  return Round(cast(FitToF64(element), Scalar::kF64), to);
 }
 
 Value IsNonzero(const Element& element) {
@@ -119,7 +132,10 @@ std::optional<Scalar> NativeScalar(const Target& target, ElementType type) {
 
 Value ToBits(const Element& element) { return AsInteger(element.value); }
 
-Element FromBits(Value bits, ElementType type) { return {type, As(RegisterScalar(type), bits)}; }
+Element FromBits(Value bits, ElementType type) {
+  const Value low = UnsignedCast(bits, IntegerOfWidth(8 * ByteWidth(type)));
+  return {type, type == ElementType::kPred ? Ne(low, 0) : As(RegisterScalar(type), low)};
+}
 
 Value Widen(const Element& element) {
   const Value value = element.value;

@@ -18,8 +18,9 @@ Value Widen(const Element& element);
 // Rounds a kF32 or kF64 to a float type.
 Element Round(Value value, ElementType to);
 
-// Between a real element and an integer of its width.
+// A real element as an integer of its width; that of a pred is one bit.
 Value ToBits(const Element& element);
+// The real element whose bytes in memory are the low ones of an integer, extended with zeros.
 Element FromBits(Value bits, ElementType type);
 
 Element ReducePrecision(const Element& element, int64_t exponent_bits, int64_t mantissa_bits);
