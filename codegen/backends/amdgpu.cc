@@ -21,11 +21,6 @@ namespace intrinsics = llvm::Intrinsic;
 // Every ROCm release since 4.1 loads this version.
 constexpr int kCodeObjectVersion = 400;
 
-llvm::Value* ReadLane(llvm::IRBuilder<>& builder, llvm::Value* value, llvm::Value* lane) {
-  return builder.CreateIntrinsic(intrinsics::amdgcn_ds_bpermute,
-                                 {builder.CreateShl(lane, 2), value});
-}
-
 void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
   ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
     return ReadId(builder, intrinsics::amdgcn_workgroup_id_x, dimensions.blocks);
@@ -44,10 +39,9 @@ void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
   ReplaceHook(kernel, kShuffleXorHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
     llvm::Value* lane =
         builder.CreateAnd(builder.CreateIntrinsic(intrinsics::amdgcn_workitem_id_x, {}), 63);
-    return ReadLane(builder, call.getArgOperand(0), builder.CreateXor(lane, call.getArgOperand(1)));
-  });
-  ReplaceHook(kernel, kShuffleFromHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
-    return ReadLane(builder, call.getArgOperand(0), call.getArgOperand(1));
+    llvm::Value* source = builder.CreateXor(lane, call.getArgOperand(1));
+    return builder.CreateIntrinsic(intrinsics::amdgcn_ds_bpermute,
+                                   {builder.CreateShl(source, 2), call.getArgOperand(0)});
   });
 }
 

@@ -22,16 +22,13 @@ void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
     builder.CreateIntrinsic(intrinsics::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
     return nullptr;
   });
-  const auto replace_shuffle = [&](std::string_view hook, intrinsics::ID intrinsic) {
-    ReplaceHook(kernel, hook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
-      llvm::Value* all_lanes = builder.getInt32(UINT32_MAX);
-      llvm::Value* last_lane = builder.getInt32(31);
-      return builder.CreateIntrinsic(
-          intrinsic, {all_lanes, call.getArgOperand(0), call.getArgOperand(1), last_lane});
-    });
-  };
-  replace_shuffle(kShuffleXorHook, intrinsics::nvvm_shfl_sync_bfly_i32);
-  replace_shuffle(kShuffleFromHook, intrinsics::nvvm_shfl_sync_idx_i32);
+  ReplaceHook(kernel, kShuffleXorHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+    llvm::Value* all_lanes = builder.getInt32(UINT32_MAX);
+    llvm::Value* last_lane = builder.getInt32(31);
+    return builder.CreateIntrinsic(
+        intrinsics::nvvm_shfl_sync_bfly_i32,
+        {all_lanes, call.getArgOperand(0), call.getArgOperand(1), last_lane});
+  });
 }
 
 void ReplaceApproximations(llvm::Function& kernel) {

@@ -109,18 +109,12 @@ class ThreadRewriter {
     });
     ReplaceHook(*function_, kShuffleXorHook, [&](Builder& builder, llvm::CallInst& call) {
       llvm::Value* own = builder.CreateTrunc(thread(), builder.getInt32Ty());
-      return Shuffle(builder, call.getArgOperand(0), builder.CreateXor(own, call.getArgOperand(1)));
+      llvm::Value* source = builder.CreateXor(own, call.getArgOperand(1));
+      CallRuntime(builder, kSimtReachShuffle, builder.getVoidTy(),
+                  {self(), builder.getInt32(sites_++), call.getArgOperand(0), source});
+      Suspend(builder);
+      return CallRuntime(builder, kSimtShuffleResult, builder.getInt32Ty(), {self()});
     });
-    ReplaceHook(*function_, kShuffleFromHook, [&](Builder& builder, llvm::CallInst& call) {
-      return Shuffle(builder, call.getArgOperand(0), call.getArgOperand(1));
-    });
-  }
-
-  llvm::Value* Shuffle(Builder& builder, llvm::Value* value, llvm::Value* lane) {
-    CallRuntime(builder, kSimtReachShuffle, builder.getVoidTy(),
-                {self(), builder.getInt32(sites_++), value, lane});
-    Suspend(builder);
-    return CallRuntime(builder, kSimtShuffleResult, builder.getInt32Ty(), {self()});
   }
 
   // Leaves `builder` where the thread resumes.

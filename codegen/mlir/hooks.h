@@ -9,7 +9,6 @@ inline constexpr std::string_view kBlockIdHook = "ferry.block_id";            //
 inline constexpr std::string_view kThreadIdHook = "ferry.thread_id";          // i64 ()
 inline constexpr std::string_view kBarrierHook = "ferry.barrier";             // void ()
 inline constexpr std::string_view kShuffleXorHook = "ferry.shuffle_xor";      // i32 (value, mask)
-inline constexpr std::string_view kShuffleFromHook = "ferry.shuffle_from";    // i32 (value, lane)
 inline constexpr std::string_view kSharedMemoryHook = "ferry.shared_memory";  // ptr (i64 bytes)
 
 // NVIDIA's approximating instructions on f32, which the simt platform also takes at 32 lanes.

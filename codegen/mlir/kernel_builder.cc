@@ -26,9 +26,6 @@ namespace llvm_ir = mlir::LLVM;
 using InsertionGuard = mlir::OpBuilder::InsertionGuard;
 using State = KernelBuilder::State;
 
-constexpr unsigned kGlobalAddressSpace = 1;  // On both makes of GPU.
-constexpr unsigned kAmdStackAddressSpace = 5;
-
 // PTX allows only letters, digits and underscores in a name.
 std::string SymbolName(std::string_view name, size_t number) {
   std::string symbol = Cat("ferry_", name, "_", number);
@@ -69,12 +66,6 @@ llvm_ir::LLVMFuncOp Declare(State& state, std::string_view name, ValueType resul
       name, llvm_ir::LLVMFunctionType::get(state.TypeOf(result), types));
 }
 
-Value ToGenericPointer(State& state, mlir::Value pointer) {
-  const mlir::Type generic = state.TypeOf(Scalar::kPointer);
-  if (pointer.getType() == generic) return state.Wrap(pointer);
-  return state.Wrap(state.Create<llvm_ir::AddrSpaceCastOp>(generic, pointer));
-}
-
 unsigned AlignmentOr(int64_t alignment, Scalar scalar) {
   FERRY_CHECK(scalar != Scalar::kI1);
   return alignment != 0 ? alignment : BitWidth(scalar) / 8;
@@ -85,27 +76,6 @@ Value Coordinate(State& state, int64_t count, Scalar index) {
   if (count == 1) return state.owner.Zero(index);
   const mlir::Value id = state.Create<Op>(gpu::Dimension::x, state.builder.getIndexAttr(count));
   return state.Wrap(state.Create<mlir::arith::IndexCastUIOp>(state.TypeOf(index), id));
-}
-
-// The hardware moves 32 bits at a time.
-Value ShuffleWords(State& state, Value value, Value lane, gpu::ShuffleMode mode) {
-  const ValueType type = value.type();
-  if (type == Scalar::kI32) {
-    const Value width = state.owner.Int(Scalar::kI32, state.target.warp_size);
-    return state.Wrap(state.Create<gpu::ShuffleOp>(Unwrap(value), Unwrap(lane), Unwrap(width), mode)
-                          .getShuffleResult());
-  }
-  if (type.scalar == Scalar::kI1 || type.bits() % 32 != 0) {
-    const ValueType bits(IntegerOfWidth(BitWidth(type.scalar)), type.lanes);
-    const Value widened = UnsignedCast(Bitcast(value, bits), Scalar::kI32);
-    return Bitcast(UnsignedCast(ShuffleWords(state, widened, lane, mode), bits.scalar), type);
-  }
-  const Value words = Bitcast(value, {Scalar::kI32, type.bits() / 32});
-  Values moved;
-  for (int64_t i = 0; i < words.lanes(); ++i) {
-    moved.push_back(ShuffleWords(state, Extract(words, i), lane, mode));
-  }
-  return Bitcast(FromLanes(moved), type);
 }
 
 Values WrapAll(State& state, mlir::ValueRange values) {
@@ -184,24 +154,6 @@ KernelLaunch KernelBuilder::Kernel(std::string_view name,
   return launch;
 }
 
-Value KernelBuilder::ConstantData(absl::Span<const std::byte> bytes) {
-  State& state = *state_;
-  mlir::Block* module = state.modules.back()->getBody();
-  const std::string name =
-      Cat(state.kernels.back().launch.kernel, "_data", module->getOperations().size());
-  const llvm::StringRef text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const bool on_gpu = target().kind == Target::Kind::kNvidia || target().kind == Target::Kind::kAmd;
-
-  const InsertionGuard guard(state.builder);
-  state.builder.setInsertionPointToStart(module);
-  auto global = state.Create<llvm_ir::GlobalOp>(
-      llvm_ir::LLVMArrayType::get(state.TypeOf(Scalar::kI8), bytes.size()), /*isConstant=*/true,
-      llvm_ir::Linkage::Internal, name, state.builder.getStringAttr(text), kKernelAlignment,
-      on_gpu ? kGlobalAddressSpace : 0);
-  state.builder.setInsertionPointToStart(state.entry);
-  return ToGenericPointer(state, state.Create<llvm_ir::AddressOfOp>(global));
-}
-
 Value KernelBuilder::BlockId(Scalar index) {
   return Coordinate<gpu::BlockIdOp>(*state_, kernels().back().launch.dimensions.blocks, index);
 }
@@ -229,35 +181,11 @@ void KernelBuilder::Store(Value value, Value pointer, Value index, int64_t align
                                    AlignmentOr(alignment, value.scalar()));
 }
 
-Value KernelBuilder::MaskedLoad(ValueType type, Value pointer, Value index, Value mask) {
-  if (mask.lanes() == 1) {
-    return IfElse(
-        mask, [&] { return Values{Load(type, pointer, index)}; },
-        [&] { return Values{Zero(type)}; })[0];
-  }
-  const Value address = Advance(pointer, type.scalar, index);
-  return state_->Wrap(state_->Create<llvm_ir::MaskedLoadOp>(state_->TypeOf(type), Unwrap(address),
-                                                            Unwrap(mask), Unwrap(Zero(type)),
-                                                            AlignmentOr(0, type.scalar)));
-}
-
-void KernelBuilder::MaskedStore(Value value, Value pointer, Value index, Value mask) {
-  if (mask.lanes() == 1) {
-    If(mask, [&] { Store(value, pointer, index); });
-    return;
-  }
-  const Value address = Advance(pointer, value.scalar(), index);
-  state_->Create<llvm_ir::MaskedStoreOp>(Unwrap(Splat(value, mask.lanes())), Unwrap(address),
-                                         Unwrap(mask), AlignmentOr(0, value.scalar()));
-}
-
-Value KernelBuilder::Gather(Scalar scalar, Value pointer, Value indices, Value mask) {
-  if (!mask) mask = Bool(true);
-  const ValueType type(scalar, std::max(indices.lanes(), mask.lanes()));
-  if (type.lanes == 1) return MaskedLoad(type, pointer, indices, mask);
-  const Value addresses = Advance(pointer, scalar, Splat(indices, type.lanes));
+Value KernelBuilder::Gather(Scalar scalar, Value pointer, Value indices) {
+  const ValueType type(scalar, indices.lanes());
+  const Value addresses = Advance(pointer, scalar, indices);
   return state_->Wrap(state_->Create<llvm_ir::masked_gather>(
-      state_->TypeOf(type), Unwrap(addresses), Unwrap(Splat(mask, type.lanes)),
+      state_->TypeOf(type), Unwrap(addresses), Unwrap(Splat(Bool(true), type.lanes)),
       mlir::ValueRange(Unwrap(Zero(type))), AlignmentOr(0, scalar)));
 }
 
@@ -270,14 +198,13 @@ Value KernelBuilder::SharedMemory(int64_t bytes) {
 }
 
 Value KernelBuilder::StackMemory(int64_t bytes) {
+  FERRY_CHECK(!target().uses_gpu_kernels());
   State& state = *state_;
   const mlir::Value size = Unwrap(Int(Scalar::kI32, bytes));
   const InsertionGuard guard(state.builder);
   state.builder.setInsertionPointAfterValue(size);
-  const unsigned space = target().kind == Target::Kind::kAmd ? kAmdStackAddressSpace : 0;
-  return ToGenericPointer(
-      state, state.Create<llvm_ir::AllocaOp>(llvm_ir::LLVMPointerType::get(&state.context, space),
-                                             state.TypeOf(Scalar::kI8), size, vector_bytes()));
+  return state.Wrap(state.Create<llvm_ir::AllocaOp>(
+      state.TypeOf(Scalar::kPointer), state.TypeOf(Scalar::kI8), size, vector_bytes()));
 }
 
 Value KernelBuilder::Atomic(AtomicOp op, Value pointer, Value index, Value value) {
@@ -304,14 +231,28 @@ void KernelBuilder::Barrier() {
   state_->Create<gpu::BarrierOp>();
 }
 
+// The hardware moves 32 bits at a time.
 Value KernelBuilder::ShuffleXor(Value value, int64_t lane_mask) {
   FERRY_CHECK(lane_mask < target().warp_size);
-  return ShuffleWords(*state_, value, Int(Scalar::kI32, lane_mask), gpu::ShuffleMode::XOR);
-}
-
-Value KernelBuilder::ShuffleFrom(Value value, Value lane) {
-  FERRY_CHECK(target().uses_gpu_kernels());
-  return ShuffleWords(*state_, value, lane, gpu::ShuffleMode::IDX);
+  const ValueType type = value.type();
+  if (type == Scalar::kI32) {
+    const Value mask = Int(Scalar::kI32, lane_mask);
+    const Value width = Int(Scalar::kI32, target().warp_size);
+    auto shuffle = state_->Create<gpu::ShuffleOp>(Unwrap(value), Unwrap(mask), Unwrap(width),
+                                                  gpu::ShuffleMode::XOR);
+    return state_->Wrap(shuffle.getShuffleResult());
+  }
+  if (type.scalar == Scalar::kI1 || type.bits() % 32 != 0) {
+    const ValueType bits(IntegerOfWidth(BitWidth(type.scalar)), type.lanes);
+    const Value widened = UnsignedCast(Bitcast(value, bits), Scalar::kI32);
+    return Bitcast(UnsignedCast(ShuffleXor(widened, lane_mask), bits.scalar), type);
+  }
+  const Value words = Bitcast(value, {Scalar::kI32, type.bits() / 32});
+  Values moved;
+  for (int64_t i = 0; i < words.lanes(); ++i) {
+    moved.push_back(ShuffleXor(Extract(words, i), lane_mask));
+  }
+  return Bitcast(FromLanes(moved), type);
 }
 
 void KernelBuilder::For(Operand begin, Operand end, Operand step,

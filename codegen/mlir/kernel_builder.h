@@ -81,10 +81,7 @@ class KernelBuilder {
   Value Float(ValueType type, double value);
   Value Bool(bool value) { return Int(Scalar::kI1, value ? 1 : 0); }
   Value Zero(ValueType type);
-  Value IntVector(Scalar scalar, absl::Span<const int64_t> lanes);
   Value Iota(ValueType type);  // 0, 1, 2, ... in an integer type.
-  // A pointer to a read-only copy of `bytes`, aligned to 16.
-  Value ConstantData(absl::Span<const std::byte> bytes);
 
   Value BlockId(Scalar index = Scalar::kI32);
   Value ThreadId(Scalar index = Scalar::kI32);
@@ -94,25 +91,20 @@ class KernelBuilder {
   // GPU splits a vector access that is not aligned to its whole size, or to 16.
   Value Load(ValueType type, Value pointer, Value index, int64_t alignment = 0);
   void Store(Value value, Value pointer, Value index, int64_t alignment = 0);
-  // Lanes whose mask is false touch no memory, and load zero.
-  Value MaskedLoad(ValueType type, Value pointer, Value index, Value mask);
-  void MaskedStore(Value value, Value pointer, Value index, Value mask);
-  // With an index for each lane. A null mask is all true.
-  Value Gather(Scalar scalar, Value pointer, Value indices, Value mask = {});
-  Value Advance(Value pointer, Scalar scalar, Value index);  // The address of that scalar.
+  Value Gather(Scalar scalar, Value pointer, Value indices);  // With a vector of indices.
+  Value Advance(Value pointer, Scalar scalar, Value index);   // The address of that scalar.
   // Uninitialised. Each call gives new memory, once however often the code around it runs.
   Value SharedMemory(int64_t bytes);  // For a block, aligned to 16; 48 KiB in all. Not on the CPU.
-  Value StackMemory(int64_t bytes);   // For a thread, aligned to vector_bytes(); 256 KiB in all.
+  Value StackMemory(int64_t bytes);   // Aligned to vector_bytes(); 256 KiB in all. Only on the CPU.
 
   // Relaxed atomics, which return what was there before.
   Value Atomic(AtomicOp op, Value pointer, Value index, Value value);
   Value CompareAndSwap(Value pointer, Value index, Value expected, Value desired);  // Integers.
 
   // Not on the CPU. Every thread of the block must reach a barrier, and every lane of the warp a
-  // shuffle, so a kernel that shuffles has whole warps. Shuffles take any type.
+  // shuffle, so a kernel that shuffles has whole warps. A shuffle takes any type.
   void Barrier();
   Value ShuffleXor(Value value, int64_t lane_mask);  // From lane (own ^ lane_mask).
-  Value ShuffleFrom(Value value, Value lane);        // From that lane, a kI32.
 
   // Control flow. A value that is made in a body is of use only there. A carried value keeps its
   // type, except that a scalar is splatted where a vector is due.

@@ -63,10 +63,9 @@ class GpuOpToHook final : public mlir::ConversionPattern {
 
   mlir::LogicalResult matchAndRewrite(mlir::Operation* op, llvm::ArrayRef<mlir::Value> operands,
                                       mlir::ConversionPatternRewriter& rewriter) const override {
-    if (auto shuffle = mlir::dyn_cast<gpu::ShuffleOp>(op)) {
-      const bool is_xor = shuffle.getMode() == gpu::ShuffleMode::XOR;
-      const mlir::Value moved = CallHook(rewriter, op, is_xor ? kShuffleXorHook : kShuffleFromHook,
-                                         rewriter.getI32Type(), operands.take_front(2));
+    if (mlir::isa<gpu::ShuffleOp>(op)) {
+      const mlir::Value moved =
+          CallHook(rewriter, op, kShuffleXorHook, rewriter.getI32Type(), operands.take_front(2));
       const mlir::Value valid =
           llvm_ir::ConstantOp::create(rewriter, op->getLoc(), rewriter.getBoolAttr(true));
       rewriter.replaceOp(op, {moved, valid});

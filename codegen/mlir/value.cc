@@ -92,11 +92,6 @@ llvm::SmallVector<int64_t> LaneRange(int64_t first, int64_t count) {
   return lanes;
 }
 
-Value ReduceMask(vector::CombiningKind kind, Value mask) {
-  if (mask.lanes() == 1) return mask;
-  return StateOf(mask).Fold<vector::ReductionOp>(kind, Unwrap(mask));
-}
-
 }  // namespace
 
 int BitWidth(Scalar scalar) {
@@ -180,14 +175,10 @@ Value KernelBuilder::Float(ValueType type, double value) {
 
 Value KernelBuilder::Zero(ValueType type) { return Int(type, 0); }
 
-Value KernelBuilder::IntVector(Scalar scalar, absl::Span<const int64_t> lanes) {
-  Values constants;
-  for (const int64_t lane : lanes) constants.push_back(Int(scalar, lane));
-  return FromLanes(constants);
-}
-
 Value KernelBuilder::Iota(ValueType type) {
-  return IntVector(type.scalar, LaneRange(0, type.lanes));
+  Values lanes;
+  for (int64_t lane = 0; lane < type.lanes; ++lane) lanes.push_back(Int(type.scalar, lane));
+  return FromLanes(lanes);
 }
 
 Value Operand::Like(Value other) const {
@@ -293,11 +284,6 @@ Value ExtractLanes(Value vector, int64_t first, int64_t count) {
   return Shuffle(vector, vector, LaneRange(first, count));
 }
 
-Value Insert(Value vector, int64_t lane, Value scalar) {
-  if (vector.lanes() == 1) return scalar;
-  return StateOf(vector).Fold<vector::InsertOp>(Unwrap(scalar), Unwrap(vector), lane);
-}
-
 Value Shuffle(Value a, Value b, absl::Span<const int64_t> picks) {
   if (a.lanes() > 1 && b.lanes() > 1 && picks.size() > 1) {
     return StateOf(a).Fold<vector::ShuffleOp>(Unwrap(a), Unwrap(b),
@@ -316,8 +302,10 @@ Value Concatenate(ValueSpan parts) {
   return Shuffle(low, high, LaneRange(0, low.lanes() + high.lanes()));
 }
 
-Value AnyLane(Value mask) { return ReduceMask(vector::CombiningKind::OR, mask); }
-Value AllLanes(Value mask) { return ReduceMask(vector::CombiningKind::AND, mask); }
+Value AnyLane(Value mask) {
+  if (mask.lanes() == 1) return mask;
+  return StateOf(mask).Fold<vector::ReductionOp>(vector::CombiningKind::OR, Unwrap(mask));
+}
 
 std::optional<int64_t> ConstantValue(Value value) {
   llvm::APInt constant;

@@ -123,12 +123,10 @@ Value Splat(Value value, int64_t lanes);  // A vector that has those lanes alrea
 Value FromLanes(ValueSpan scalars);
 Value Extract(Value vector, int64_t lane);
 Value ExtractLanes(Value vector, int64_t first, int64_t count);
-Value Insert(Value vector, int64_t lane, Value scalar);
 // Lane i of the result is lane picks[i] of `a` followed by `b`.
 Value Shuffle(Value a, Value b, absl::Span<const int64_t> picks);
 Value Concatenate(ValueSpan parts);
 Value AnyLane(Value mask);
-Value AllLanes(Value mask);
 
 // Of an integer constant, sign-extended; of a vector, if all its lanes are that constant.
 std::optional<int64_t> ConstantValue(Value value);

@@ -46,10 +46,6 @@ Value ToMemory(const Element& element) {
   return UnsignedCast(element.value, MemoryScalar(element.type));
 }
 
-Value MemoryMask(ElementType type, Value mask) {
-  return IsComplex(type) ? Interleave(mask, mask) : mask;
-}
-
 }  // namespace
 
 Scalar RegisterScalar(ElementType type) {
@@ -106,26 +102,12 @@ void StoreElement(const Element& element, Value pointer, Value index, int64_t al
                           NoOffset(pointer), alignment != 0 ? alignment : ByteWidth(element.type));
 }
 
-Element MaskedLoadElement(ElementType type, Value pointer, Value index, Value mask) {
-  mask = MemoryMask(type, mask);
-  return FromMemory(
-      type, pointer.builder().MaskedLoad({MemoryScalar(type), mask.lanes()},
-                                         AddressOf(type, pointer, index), NoOffset(pointer), mask));
-}
-
-void MaskedStoreElement(const Element& element, Value pointer, Value index, Value mask) {
-  const int64_t lanes = std::max(element.lanes(), mask.lanes());
-  pointer.builder().MaskedStore(ToMemory(Splat(element, lanes)),
-                                AddressOf(element.type, pointer, index), NoOffset(pointer),
-                                mask.lanes() == 1 ? mask : MemoryMask(element.type, mask));
-}
-
-Element GatherElement(ElementType type, Value pointer, Value indices, Value mask) {
+Element GatherElement(ElementType type, Value pointer, Value indices) {
   KernelBuilder& b = pointer.builder();
   const Scalar scalar = MemoryScalar(type);
-  if (!IsComplex(type)) return FromMemory(type, b.Gather(scalar, pointer, indices, mask));
+  if (!IsComplex(type)) return FromMemory(type, b.Gather(scalar, pointer, indices));
   const Value real = SignedCast(indices, Scalar::kI64) * 2;
-  return {type, b.Gather(scalar, pointer, real, mask), b.Gather(scalar, pointer, real + 1, mask)};
+  return {type, b.Gather(scalar, pointer, real), b.Gather(scalar, pointer, real + 1)};
 }
 
 Value ToWord(const Element& element) {

@@ -36,9 +36,7 @@ Value ElementToIndex(const Element& element, Scalar index);
 Element LoadElement(ElementType type, int64_t lanes, Value pointer, Value index,
                     int64_t alignment = 0);
 void StoreElement(const Element& element, Value pointer, Value index, int64_t alignment = 0);
-Element MaskedLoadElement(ElementType type, Value pointer, Value index, Value mask);
-void MaskedStoreElement(const Element& element, Value pointer, Value index, Value mask);
-Element GatherElement(ElementType type, Value pointer, Value indices, Value mask = {});
+Element GatherElement(ElementType type, Value pointer, Value indices);
 
 // Between one element of up to 8 bytes and the integer that has the same bytes in memory.
 Value ToWord(const Element& element);

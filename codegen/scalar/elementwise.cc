@@ -274,18 +274,4 @@ Elements EmitCall(const Computation& computation, ElementSpan arguments) {
   return results;
 }
 
-Elements ReduceLanes(const Computation& reducer, ElementSpan elements) {
-  Elements reduced(elements.begin(), elements.end());
-  for (int64_t half = elements[0].lanes() / 2; half >= 1; half /= 2) {
-    Elements arguments;
-    for (const int64_t first : {int64_t{0}, half}) {
-      for (const Element& element : reduced) {
-        arguments.push_back(ExtractLanes(element, first, half));
-      }
-    }
-    reduced = EmitCall(reducer, arguments);
-  }
-  return reduced;
-}
-
 }  // namespace ferry

@@ -15,7 +15,4 @@ Element EmitElementwise(const Instruction& instruction, ElementSpan operands);
 // lane. Returns the leaves of its result, each as wide as the widest argument.
 Elements EmitCall(const Computation& computation, ElementSpan arguments);
 
-// Combines the lanes of `elements` into scalars with `reducer`, by halves. Lanes are a power of 2.
-Elements ReduceLanes(const Computation& reducer, ElementSpan elements);
-
 }  // namespace ferry

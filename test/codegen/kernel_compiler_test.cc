@@ -40,30 +40,18 @@ std::vector<int64_t> RunOn(KernelBuilder& b, int64_t count, LaunchDimensions dim
   return Integers(data);
 }
 
-TEST(KernelBuilderTest, MaskedLanesTouchNoMemory) {
-  KernelBuilder b(Target::Cpu());
-  const auto result = RunOn(b, 6, {}, [&](Value data) {
-    const Value lane = b.Iota({kI32, 4});
-    const Value loaded = b.MaskedLoad({kI32, 4}, data, b.Int(kI32, 4), lane < 2);
-    const Value gathered = b.Gather(kI32, data, Select(lane < 3, 3 - lane, 1 << 30), lane < 3);
-    b.MaskedStore(loaded * 10 + gathered, data, b.Zero(kI32), Ne(lane, 1));
-  });
-  EXPECT_THAT(result, ElementsAre(43, 1, 1, 0, 4, 5));
-}
-
 TEST(KernelBuilderTest, LoopsCarryValuesAndSplatThem) {
   KernelBuilder b(Target::Cpu());
-  const auto result = RunOn(b, 2, {}, [&](Value data) {
-    const Value table = b.ConstantData(Counting(8).bytes());
+  const auto result = RunOn(b, 8, {}, [&](Value data) {
     const Value sum =
         b.For(1, b.Int(kI64, 8), 3, {b.Iota({kI32, 2})}, [&](Value i, ValueSpan sums) {
           return b.IfElse(
               Eq(i, 4), [&] { return Values{b.Int(kI32, 100)}; },
-              [&] { return Values{sums[0] + b.Load(kI32, table, i)}; });
+              [&] { return Values{sums[0] + b.Load(kI32, data, i)}; });
         })[0];
-    b.Store(sum + b.IntVector(kI32, {0, 1000}), data, b.Zero(kI32));
+    b.Store(sum + b.Iota({kI32, 2}) * 1000, data, b.Zero(kI32));
   });
-  EXPECT_THAT(result, ElementsAre(107, 1107));
+  EXPECT_THAT(result, ElementsAre(107, 1107, 2, 3, 4, 5, 6, 7));
 }
 
 class SimtTest : public testing::TestWithParam<const char*> {
@@ -86,18 +74,15 @@ TEST_P(SimtTest, SumsThroughShufflesSharedMemoryAndAtomics) {
   EXPECT_EQ(result[0], 639 * 640 / 2);
 }
 
-TEST_P(SimtTest, ShufflesAnyTypeAndKeepsStacksApart) {
+TEST_P(SimtTest, ShufflesAnyType) {
   const auto result = RunOn(b_, 64, {1, 64}, [&](Value data) {
     const Value thread = b_.ThreadId();
-    const Value stack = b_.StackMemory(16);
-    b_.Store(thread, stack, thread % 4);
-    const Value wide = b_.ShuffleFrom(UnsignedCast(thread, kI64) << 40, b_.Int(kI32, 3));
+    const Value wide = b_.ShuffleXor(UnsignedCast(thread, kI64) << 40, warp_ / 2);
     const Value narrow = b_.ShuffleXor(UnsignedCast(thread, kI8) + b_.Iota({kI8, 3}), 1);
-    b_.Store(UnsignedCast(wide >> 40, kI32) * 10000 + UnsignedCast(Extract(narrow, 2), kI32) * 100 +
-                 b_.Load(kI32, stack, thread % 4),
-             data, thread);
+    b_.Store(UnsignedCast(wide >> 40, kI32) * 100 + UnsignedCast(Extract(narrow, 2), kI32), data,
+             thread);
   });
-  EXPECT_EQ(result[40], (warp_ == 32 ? 35 : 3) * 10000 + (41 + 2) * 100 + 40);
+  EXPECT_EQ(result[40], (warp_ == 32 ? 56 : 8) * 100 + 41 + 2);
 }
 
 TEST_P(SimtTest, SeesWhatAnotherThreadWroteBeforeABarrier) {
