@@ -1,4 +1,4 @@
-// Steps that a library runs: matrix products, solves, factorisations, convolutions, FFTs.
+// Steps that a library runs: matrix products, solves, factorisations, FFTs.
 #pragma once
 
 #include <memory>

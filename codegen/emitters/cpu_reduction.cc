@@ -118,9 +118,7 @@ KernelLaunch EmitRows(KernelBuilder& b, const ReductionPass& pass,
 }
 
 int64_t ColumnTileWidth(const AnalyzedStep& step) {
-  int64_t bytes = 0;
-  for (const ElementType type : AccumulatorTypes(step)) bytes += ByteWidth(type);
-  return CeilDiv(kColumnTileBytes, bytes);
+  return CeilDiv(kColumnTileBytes, AccumulatorBytes(step));
 }
 
 // Lanes lie across rows. A tile of neighbouring rows, from `first_row` on, advances together, so

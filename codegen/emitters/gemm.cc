@@ -6,6 +6,7 @@
 #include "ferry/codegen/scalar/convert.h"
 #include "ferry/codegen/scalar/element.h"
 #include "ferry/passes/library/gemm_mapping.h"
+#include "ferry/passes/library/library_types.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 
@@ -35,7 +36,7 @@ class GemmEmitter {
   GemmEmitter(KernelBuilder& b, const GemmCall& call, ValueSpan pointers)
       : b_(b),
         gemm_(call.descriptor),
-        sum_type_(SumTypeOf(gemm_.input_type)),
+        sum_type_(WidenedType(gemm_.input_type)),
         thread_(b.ThreadId(Scalar::kI64)),
         result_(pointers.back()) {
     const int64_t down = CeilDiv(gemm_.m, kTile);

@@ -30,12 +30,6 @@ struct ThreadLayout {
   int64_t unroll = 1;        // The vectors that a thread takes in one iteration.
 };
 
-int64_t AccumulatorBytes(const AnalyzedStep& step) {
-  int64_t bytes = 0;
-  for (const ElementType type : AccumulatorTypes(step)) bytes += ByteWidth(type);
-  return bytes;
-}
-
 // Each input that is streamed has its own loads in flight, and takes its own registers.
 int64_t VectorsPerThread(const AnalyzedStep& step) {
   const int64_t streams = std::ranges::count_if(step.body.inputs, [&](const Instruction* input) {

@@ -3,6 +3,7 @@
 #include "ferry/codegen/emitters/data_movement.h"
 #include "ferry/codegen/scalar/elementwise.h"
 #include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/library/library_types.h"
 
 namespace ferry {
 namespace {
@@ -85,7 +86,7 @@ Elements EmitReduceWindow(Evaluator& evaluator, const Instruction& reduce,
 }
 
 Element SumOver(Evaluator& evaluator, DimSpan dims, ElementType type, int64_t lanes, Visit visit) {
-  const Element zero = ZeroElement(evaluator.builder(), SumTypeOf(type), lanes);
+  const Element zero = ZeroElement(evaluator.builder(), WidenedType(type), lanes);
   return Convert(FoldOver(evaluator, dims, {zero}, visit)[0], type);
 }
 
@@ -174,10 +175,6 @@ Element MultiplyAdd(const Element& lhs, const Element& rhs, const Element& sum) 
   if (!IsComplex(sum.type)) return {sum.type, sum.value + a.value * b.value};
   return {sum.type, sum.value + (a.value * b.value - a.imaginary * b.imaginary),
           sum.imaginary + (a.value * b.imaginary + a.imaginary * b.value)};
-}
-
-ElementType SumTypeOf(ElementType type) {
-  return IsFloat(type) && ByteWidth(type) < 4 ? ElementType::kF32 : type;
 }
 
 Elements EmitReducer(const Instruction& reduce, ElementSpan so_far, ElementSpan next) {

@@ -8,9 +8,6 @@ namespace ferry {
 // `instruction` is a reduce, a reduce-window, a dot or a convolution.
 Elements EmitInnerLoop(Evaluator& evaluator, const Instruction& instruction, const Index& position);
 
-// Long sums of floats of under 32 bits are kept in f32.
-ElementType SumTypeOf(ElementType type);
-
 // sum + lhs * rhs, in the type of `sum`.
 Element MultiplyAdd(const Element& lhs, const Element& rhs, const Element& sum);
 

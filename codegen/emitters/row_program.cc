@@ -4,6 +4,7 @@
 
 #include "ferry/codegen/emitters/inner_loops.h"
 #include "ferry/codegen/scalar/elementwise.h"
+#include "ferry/passes/library/library_types.h"
 #include "ferry/support/math.h"
 
 namespace ferry {
@@ -25,12 +26,13 @@ std::optional<Opcode> PlainCombiner(const Instruction& reduce, int64_t i) {
 
 bool IsWidenedSum(const Instruction& reduce) {
   const ElementType type = reduce.operand(0)->shape().type();
-  return Arity(reduce) == 1 && SumTypeOf(type) != type && PlainCombiner(reduce, 0) == Opcode::kAdd;
+  return Arity(reduce) == 1 && WidenedType(type) != type &&
+         PlainCombiner(reduce, 0) == Opcode::kAdd;
 }
 
 ElementType AccumulatorType(const Instruction& reduce, int64_t i) {
   const ElementType type = reduce.operand(i)->shape().type();
-  return IsWidenedSum(reduce) ? SumTypeOf(type) : type;
+  return IsWidenedSum(reduce) ? WidenedType(type) : type;
 }
 
 Elements CombineOne(const Instruction& reduce, ElementSpan a, ElementSpan b) {
@@ -77,6 +79,12 @@ std::vector<ElementType> AccumulatorTypes(const AnalyzedStep& step) {
     for (int64_t i = 0; i < Arity(*reduce); ++i) types.push_back(AccumulatorType(*reduce, i));
   }
   return types;
+}
+
+int64_t AccumulatorBytes(const AnalyzedStep& step) {
+  int64_t bytes = 0;
+  for (const ElementType type : AccumulatorTypes(step)) bytes += ByteWidth(type);
+  return bytes;
 }
 
 RowProgram::RowProgram(StepKernel& kernel, const ReductionPass& pass)

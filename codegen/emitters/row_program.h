@@ -30,8 +30,9 @@ struct ReductionPass {
   int64_t pieces;
 };
 
-// The types in which the reductions of a step accumulate.
+// The types in which the reductions of a step accumulate, and the bytes that one of each takes.
 std::vector<ElementType> AccumulatorTypes(const AnalyzedStep& step);
+int64_t AccumulatorBytes(const AnalyzedStep& step);
 
 class RowProgram {
  public:

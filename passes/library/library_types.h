@@ -4,7 +4,7 @@
 
 namespace ferry {
 
-// The type in which a library computes on `type`: f32 for narrower floats, else the type itself.
+// The type in which libraries and long sums compute on `type`: f32 for narrower floats.
 inline ElementType WidenedType(ElementType type) {
   return IsFloat(type) && ByteWidth(type) < 4 ? ElementType::kF32 : type;
 }
