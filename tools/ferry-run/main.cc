@@ -154,6 +154,9 @@ int Main(int argc, const char* const* argv) {
   if (settings.seed && !settings.inputs.empty()) {
     return command.UsageError("--inputs and --random-inputs exclude each other");
   }
+  if (settings.interpret && !settings.run.trace_file.empty()) {
+    return command.UsageError("--trace needs streams, and the reference interpreter has none");
+  }
   return command.Finish(Run(command.input, settings));
 }
 
