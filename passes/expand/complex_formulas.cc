@@ -57,8 +57,11 @@ Z Heading(Z z) {
 // undefined, so their limits are put in.
 Z operator/(Z x, Z y) {
   const Term flat = Abs(y.re) >= Abs(y.im);
-  const Z top = Select(flat, x, OverI(x));
-  const Z bottom = Select(flat, y, OverI(y));
+  // The sums below reach twice the larger part.
+  const Term shrink =
+      Select(Larger(x).Apply(kMaximum, Larger(y)) > 1e38, x.re.Like(0.5), x.re.Like(1));
+  const Z top = Select(flat, x, OverI(x)) * shrink;
+  const Z bottom = Select(flat, y, OverI(y)) * shrink;
   const Term ratio = bottom.im / bottom.re;
   const Term scale = bottom.re + bottom.im * ratio;
   const Z quotient = {(top.re + top.im * ratio) / scale, (top.im - top.re * ratio) / scale};
