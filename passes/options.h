@@ -32,7 +32,8 @@ struct CompileOptions {
   bool overlap = true;
   // The most steps that unrolling may grow a computation to. Other loops use rotating buffers.
   int64_t unroll_limit = 20'000;
-  // The size of the pieces in which elementwise updates of host data are streamed.
+  // The size of the pieces in which elementwise updates of host data are streamed, and in which
+  // a convolution gathers its patches.
   int64_t chunk_bytes = int64_t{64} << 20;
 };
 

@@ -111,7 +111,7 @@ std::vector<Flag> CompileOptionFlags(CompileOptions& options) {
       SwitchFlag("--no-overlap", "End each transfer before the next step begins", options.overlap,
                  false),
       CountFlag("--unroll-limit=N", "Unroll loops up to this many steps", options.unroll_limit),
-      SizeFlag("--chunk-size=SIZE", "Stream updates of host data in pieces of this size",
+      SizeFlag("--chunk-size=SIZE", "Stream host updates, and convolve, in pieces of this size",
                options.chunk_bytes, /*least=*/1),
   };
 }

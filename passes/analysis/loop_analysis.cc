@@ -23,11 +23,6 @@ constexpr int32_t kMaxRingSize = 8;
 
 using Wide = __int128;
 
-bool IsIntegerScalar(const Shape& shape) {
-  return shape.is_array() && shape.rank() == 0 &&
-         (IsInteger(shape.type()) || shape.type() == ElementType::kPred);
-}
-
 const Instruction* ElementOf(const Instruction* tuple, int64_t slot) {
   return tuple->Is(Opcode::kTuple) ? tuple->operand(slot) : nullptr;
 }
@@ -148,6 +143,11 @@ bool CoversDimension(const Instruction& update, int64_t dim, const Instruction& 
 }
 
 }  // namespace
+
+bool IsIntegerScalar(const Shape& shape) {
+  return shape.is_array() && shape.rank() == 0 &&
+         (IsInteger(shape.type()) || shape.type() == ElementType::kPred);
+}
 
 std::optional<int64_t> StateSlot(const Instruction& value) {
   if (!value.Is(Opcode::kGetTupleElement) || !value.operand(0)->Is(Opcode::kParameter)) {

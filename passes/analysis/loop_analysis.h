@@ -8,6 +8,9 @@
 
 namespace ferry {
 
+// A pred counts as an integer, here and below.
+bool IsIntegerScalar(const Shape& shape);
+
 // An integer slot of the loop state that holds `start + step * iteration`, wrapped to its type. An
 // invariant one has a step of zero.
 struct LoopCounter {

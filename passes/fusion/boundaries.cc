@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/fusion/kernel_analysis.h"
 
@@ -10,12 +11,6 @@ namespace ferry {
 namespace {
 
 bool IsDeviceArray(const Shape& shape) { return shape.is_array() && !shape.on_host(); }
-
-bool IsIntegerScalar(const Instruction* value) {
-  const Shape& shape = value->shape();
-  return shape.is_array() && shape.rank() == 0 &&
-         (IsInteger(shape.type()) || shape.type() == ElementType::kPred);
-}
 
 bool HasDynamicStarts(const Instruction& instruction) {
   return instruction.Is(Opcode::kDynamicSlice) || instruction.Is(Opcode::kDynamicUpdateSlice);
@@ -118,8 +113,8 @@ void FusionBoundaries::MarkLaunchScalar(const Instruction* value) {
   while (!pending.empty()) {
     const Instruction* next = pending.back();
     pending.pop_back();
-    if (IsIntegerOperation(next->opcode()) && IsIntegerScalar(next) &&
-        std::ranges::all_of(next->operands(), IsIntegerScalar) &&
+    if (IsIntegerOperation(next->opcode()) && IsIntegerScalar(next->shape()) &&
+        std::ranges::all_of(next->operands(), IsIntegerScalar, &Instruction::shape) &&
         launch_scalars_.insert(next).second) {
       pending.insert(pending.end(), next->operands().begin(), next->operands().end());
     }

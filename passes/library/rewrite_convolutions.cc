@@ -15,12 +15,6 @@
 namespace ferry {
 namespace {
 
-Dims Join(std::initializer_list<Dims> parts) {
-  Dims all;
-  for (const Dims& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
 class ConvolutionRewriter {
  public:
   explicit ConvolutionRewriter(const Instruction& convolution)
@@ -62,7 +56,7 @@ class ConvolutionRewriter {
     const size_t spatial_rank = attrs_.window.size();
     Instruction* x =
         b.Transpose(convolution_.operand(0),
-                    Join({{attrs_.input_batch}, attrs_.input_spatial, {attrs_.input_feature}}));
+                    Joined({attrs_.input_batch}, attrs_.input_spatial, {attrs_.input_feature}));
     const Dims zeros(spatial_rank + 2, 0);
     const PadAttrs none = {zeros, zeros, zeros};
     PadAttrs padding = none;
@@ -74,7 +68,7 @@ class ConvolutionRewriter {
     const Shape& shape = x->shape();
     if (padding != none) {
       x = b.Op(Opcode::kPad,
-               shape.WithDims(Join({{shape.dim(0)}, padded_sizes_, {shape.dims().back()}})),
+               shape.WithDims(Joined({shape.dim(0)}, padded_sizes_, {shape.dims().back()})),
                {x, b.Integer(0, shape.type())}, padding);
     }
     const int64_t pixels = images_ * Product(padded_sizes_);
@@ -86,7 +80,7 @@ class ConvolutionRewriter {
   Instruction* Kernel(Builder& b) const {
     Instruction* x = b.Transpose(
         convolution_.operand(1),
-        Join({attrs_.kernel_spatial, {attrs_.kernel_input_feature, attrs_.kernel_output_feature}}));
+        Joined(attrs_.kernel_spatial, {attrs_.kernel_input_feature, attrs_.kernel_output_feature}));
     const int64_t depth = Product(window_sizes_) * input_features_;
     return b.Transpose(b.Reshape(x, {depth, groups_, output_features_}), {1, 0, 2});
   }
@@ -124,7 +118,7 @@ class ConvolutionRewriter {
     const int64_t window_size = Product(window_sizes_);
     Instruction* row_numbers = b.Iota(Shape(index_type_, {rows}), 0);
     row_numbers = b.Binary(Opcode::kAdd, row_numbers, b.Broadcast(first_row, {rows}));
-    Instruction* corners = Offsets(b, row_numbers, Join({{images_}, output_sizes_}), row_steps);
+    Instruction* corners = Offsets(b, row_numbers, Joined({images_}, output_sizes_), row_steps);
     corners =
         b.Binary(Opcode::kAdd, corners, b.Broadcast(b.Integer(window_start, index_type_), {rows}));
     Instruction* taps =
@@ -183,10 +177,9 @@ class ConvolutionRewriter {
 
   Instruction* Result(Builder& b, Instruction* product) const {
     Instruction* x = b.Reshape(b.Transpose(product, {1, 0, 2}),
-                               Join({{images_}, output_sizes_, {groups_ * output_features_}}));
-    return b.Transpose(
-        x, InversePermutation(
-               Join({{attrs_.output_batch}, attrs_.output_spatial, {attrs_.output_feature}})));
+                               Joined({images_}, output_sizes_, {groups_ * output_features_}));
+    return b.Transpose(x, InversePermutation(Joined({attrs_.output_batch}, attrs_.output_spatial,
+                                                    {attrs_.output_feature})));
   }
 
   const Instruction& convolution_;
