@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
+#include <optional>
 #include <ranges>
 
 #include "ferry/codegen/emitters/cpu_sweep.h"
@@ -16,6 +18,28 @@ constexpr int64_t kMinPieceLength = 64;
 constexpr int64_t kRowCacheBytes = 128 * kKiB;
 constexpr int64_t kColumnTileBytes = 16 * kKiB;  // Of accumulators, which stay in the first cache.
 constexpr int64_t kRowsPerAccumulation = 4;
+constexpr int64_t kMaxUnblockedSteps = 256;
+
+// The rounding error of a running sum of floats grows with its length, to a percent at a million
+// terms. So a long one is a sum of the sums of blocks, of which there are as many as they are long.
+struct Blocks {
+  // Unset if the pieces of a sweep of `steps` need none.
+  static std::optional<Blocks> Of(const ReductionPass& pass, int64_t steps) {
+    const int64_t piece_steps = CeilDiv(steps, pass.swept_pieces());
+    const auto is_rounded = [](ElementType type) { return IsFloat(RealTypeOf(type)); };
+    if (piece_steps <= kMaxUnblockedSteps ||
+        std::ranges::none_of(AccumulatorTypes(*pass.step), is_rounded)) {
+      return std::nullopt;
+    }
+    const auto length = static_cast<int64_t>(std::sqrt(piece_steps));
+    const int64_t count = CeilDiv(steps, length);
+    return Blocks{length, count, CeilDiv(count, pass.swept_pieces())};
+  }
+
+  int64_t length;
+  int64_t count;
+  int64_t per_piece;
+};
 
 // Keeps the expensive values of a row that more than one sweep needs.
 class RowCache {
@@ -72,6 +96,7 @@ void EmitRow(StepKernel& kernel, const ReductionPass& pass, const CpuSweep& swee
   Evaluator& evaluator = kernel.evaluator();
   RowProgram program(kernel, pass);
   RowCache cache(kernel, program.stage_count());
+  const std::optional<Blocks> blocks = Blocks::Of(pass, pass.rows.row_length() / sweep.lanes());
   for (int stage = 0; stage < program.stage_count(); ++stage) {
     const auto step = [&](const Index& column, ElementSpan so_far) {
       Elements partial;
@@ -85,8 +110,14 @@ void EmitRow(StepKernel& kernel, const ReductionPass& pass, const CpuSweep& swee
       });
       return partial;
     };
+    const Elements identity = program.Identity(stage, sweep.lanes());
+    const auto add_block = [&](const Index& block, ElementSpan total) {
+      return program.Combine(stage, total,
+                             sweep.FoldRun(evaluator, blocks->length, block, identity, step));
+    };
     const Elements vectors =
-        sweep.FoldVectors(evaluator, piece, program.Identity(stage, sweep.lanes()), step);
+        blocks ? evaluator.FoldPart(blocks->count, blocks->per_piece, piece, identity, add_block)
+               : sweep.FoldVectors(evaluator, piece, identity, step);
     program.Finish(
         stage, sweep.FoldLeftover(evaluator, piece, program.CombineLanes(stage, vectors), step));
   }
@@ -121,43 +152,74 @@ int64_t ColumnTileWidth(const AnalyzedStep& step) {
   return CeilDiv(kColumnTileBytes, AccumulatorBytes(step));
 }
 
+// The partial results of a tile of neighbouring rows, on the stack.
+class TileAccumulators {
+ public:
+  TileAccumulators(StepKernel& kernel, const CpuSweep& sweep, const Index& tile)
+      : origin_(tile * sweep.piece_length()) {
+    for (const ElementType type : AccumulatorTypes(kernel.step())) {
+      const int64_t bytes = (sweep.piece_length() + sweep.lanes()) * ByteWidth(type);
+      arrays_.emplace_back(kernel.space(), type, kernel.evaluator().builder().StackMemory(bytes));
+    }
+  }
+
+  Elements Load(const Index& row) const {
+    Elements partial;
+    for (const ArrayView& array : arrays_) partial.push_back(array.Load(row - origin_));
+    return partial;
+  }
+
+  void Store(const Index& row, const Elements& partial) const {
+    for (size_t i = 0; i < arrays_.size(); ++i) arrays_[i].Store(partial[i], row - origin_);
+  }
+
+ private:
+  Index origin_;
+  std::vector<ArrayView> arrays_;
+};
+
 // Lanes lie across rows. A tile of neighbouring rows, from `first_row` on, advances together, so
 // that memory is read in order.
 void EmitColumnTile(StepKernel& kernel, const ReductionPass& pass, const CpuSweep& sweep,
                     const Index& first_row, const Index& tile, const Index& piece) {
   Evaluator& evaluator = kernel.evaluator();
   RowProgram program(kernel, pass);
-  std::vector<ArrayView> arrays;
-  for (const ElementType type : AccumulatorTypes(*pass.step)) {
-    const int64_t bytes = (sweep.piece_length() + sweep.lanes()) * ByteWidth(type);
-    arrays.emplace_back(kernel.space(), type, evaluator.builder().StackMemory(bytes));
-  }
-  const Index origin = tile * sweep.piece_length();
-  const auto load = [&](const Index& row) {
-    Elements partial;
-    for (const ArrayView& array : arrays) partial.push_back(array.Load(row - origin));
-    return partial;
+  const auto each_row = [&](const auto& visit) { sweep.ForEach(evaluator, tile, visit); };
+  const auto clear = [&](const TileAccumulators& sums) {
+    each_row([&](const Index& row) { sums.Store(row, program.Identity(0, 1)); });
   };
-  const auto store = [&](const Index& row, const Elements& partial) {
-    for (size_t i = 0; i < arrays.size(); ++i) arrays[i].Store(partial[i], row - origin);
-  };
-
-  sweep.ForEach(evaluator, tile, [&](const Index& row) { store(row, program.Identity(0, 1)); });
   const int64_t batch = std::gcd(kRowsPerAccumulation, pass.rows.row_length());
   const int64_t batches = pass.rows.row_length() / batch;
-  evaluator.ForPart(batches, CeilDiv(batches, pass.swept_pieces()), piece, [&](const Index& i) {
-    sweep.ForEach(evaluator, tile, [&](const Index& row) {
-      Elements partial = load(row);
-      for (int64_t j = 0; j < batch; ++j) {
-        const Index position = pass.Position(first_row + row, i * batch + j);
-        partial = program.Combine(0, partial, program.Read(0, position));
-        if (program.writes_elements()) kernel.WriteOutputs(kAtElement, position);
-      }
-      store(row, partial);
+  const auto accumulate = [&](const TileAccumulators& sums, int64_t length, const Index& run) {
+    clear(sums);
+    evaluator.ForPart(batches, length, run, [&](const Index& i) {
+      each_row([&](const Index& row) {
+        Elements partial = sums.Load(row);
+        for (int64_t j = 0; j < batch; ++j) {
+          const Index position = pass.Position(first_row + row, i * batch + j);
+          partial = program.Combine(0, partial, program.Read(0, position));
+          if (program.writes_elements()) kernel.WriteOutputs(kAtElement, position);
+        }
+        sums.Store(row, partial);
+      });
     });
-  });
-  sweep.ForEach(evaluator, tile, [&](const Index& row) {
-    program.Finish(0, load(row));
+  };
+
+  const TileAccumulators totals(kernel, sweep, tile);
+  if (const std::optional<Blocks> blocks = Blocks::Of(pass, batches)) {
+    const TileAccumulators sums(kernel, sweep, tile);
+    clear(totals);
+    evaluator.ForPart(blocks->count, blocks->per_piece, piece, [&](const Index& block) {
+      accumulate(sums, blocks->length, block);
+      each_row([&](const Index& row) {
+        totals.Store(row, program.Combine(0, totals.Load(row), sums.Load(row)));
+      });
+    });
+  } else {
+    accumulate(totals, CeilDiv(batches, pass.swept_pieces()), piece);
+  }
+  each_row([&](const Index& row) {
+    program.Finish(0, totals.Load(row));
     program.WriteRow(first_row + row, piece);
   });
 }

@@ -24,11 +24,15 @@ CpuSweep::CpuSweep(int64_t length, int64_t lanes, int64_t piece_length)
 
 Elements CpuSweep::FoldVectors(Evaluator& evaluator, const Index& piece, ElementSpan initial,
                                Evaluator::Step step) const {
-  return evaluator.FoldPart(length_ / lanes_, piece_vectors_, piece, initial,
-                            [&](const Index& vector, ElementSpan carried) {
-                              return step(vector * lanes_ + evaluator.space().Lanes(lanes_),
-                                          carried);
-                            });
+  return FoldRun(evaluator, piece_vectors_, piece, initial, step);
+}
+
+Elements CpuSweep::FoldRun(Evaluator& evaluator, int64_t vectors, const Index& run,
+                           ElementSpan initial, Evaluator::Step step) const {
+  return evaluator.FoldPart(
+      length_ / lanes_, vectors, run, initial, [&](const Index& vector, ElementSpan carried) {
+        return step(vector * lanes_ + evaluator.space().Lanes(lanes_), carried);
+      });
 }
 
 Elements CpuSweep::FoldLeftover(Evaluator& evaluator, const Index& piece, ElementSpan initial,

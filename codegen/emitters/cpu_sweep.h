@@ -26,6 +26,9 @@ class CpuSweep {
                        Evaluator::Step step) const;
   Elements FoldLeftover(Evaluator& evaluator, const Index& piece, ElementSpan initial,
                         Evaluator::Step step) const;
+  // FoldVectors, as if pieces had this many `vectors`.
+  Elements FoldRun(Evaluator& evaluator, int64_t vectors, const Index& run, ElementSpan initial,
+                   Evaluator::Step step) const;
   void ForEach(Evaluator& evaluator, const Index& piece,
                absl::FunctionRef<void(const Index& column)> visit) const;
 
