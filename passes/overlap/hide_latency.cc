@@ -34,21 +34,30 @@ int64_t SpareBytes(const MemoryUsage& memory, const CompileOptions& options) {
   return std::max(memory.peak_bytes() / 3, 2 * largest_transfer);
 }
 
-OverlapSchedule ChooseSchedule(const OverlapProblem& problem, int64_t spare,
-                               const Hardware& hardware) {
+// Each only once: under a tight limit nothing is spare, and nearly all are the same.
+std::vector<OverlapBudget> BudgetsToTry(const OverlapProblem& problem, int64_t spare) {
   const int64_t base = std::ranges::max(problem.profile);
-  std::vector<OverlapSchedule> candidates;
+  std::vector<OverlapBudget> budgets;
   for (const double share : kBudgetShares) {
     const auto extra = static_cast<int64_t>(share * spare);
     const int64_t total = base + extra;
     // Early loads can crowd out late stores, and values that stay can crowd out both.
     for (const int64_t for_loads : {total, base + extra / 2}) {
       for (const int64_t for_round_trips : {int64_t{0}, base + extra / 2, total}) {
-        candidates.push_back(
-            ScheduleOverlap(problem, {for_round_trips, for_loads, total}, hardware));
+        const OverlapBudget budget = {for_round_trips, for_loads, total};
+        if (std::ranges::count(budgets, budget) == 0) budgets.push_back(budget);
         if (problem.round_trips.empty()) break;
       }
     }
+  }
+  return budgets;
+}
+
+OverlapSchedule ChooseSchedule(const OverlapProblem& problem, int64_t spare,
+                               const Hardware& hardware) {
+  std::vector<OverlapSchedule> candidates;
+  for (const OverlapBudget& budget : BudgetsToTry(problem, spare)) {
+    candidates.push_back(ScheduleOverlap(problem, budget, hardware));
   }
   const double best = std::ranges::min_element(candidates, {}, &OverlapSchedule::seconds)->seconds;
   std::erase_if(candidates, [&](const OverlapSchedule& candidate) {

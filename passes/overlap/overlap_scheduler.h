@@ -13,6 +13,8 @@ struct OverlapBudget {
   int64_t for_round_trips = 0;  // Values that stay on the device.
   int64_t for_loads = 0;        // Loads that start early.
   int64_t total = 0;            // Stores that finish late.
+
+  bool operator==(const OverlapBudget&) const = default;
 };
 
 struct OverlapSchedule {
