@@ -41,6 +41,8 @@ def _take(value: Any, device: Device, x64: bool) -> tuple[Array | View, _Leaf]:
         value = np.asarray(value, _narrowed(np.dtype(type(value)), x64))
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
         return _take_jax_array(value, device)
+    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Ref):
+        raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
     source = as_source(value, device)
     dtype = _narrowed(source.dtype, x64)
     if dtype != source.dtype:
@@ -85,7 +87,7 @@ def _static_parameters(
 class _Compiled(NamedTuple):
     executable: Executable
     result_tree: Any
-    key_results: dict[int, Any]  # The implementation of each result that is a random key.
+    converters: dict[int, Callable[[Array], Any]]  # For the results that are not an `Array`.
 
 
 class JitFunction:
@@ -118,10 +120,10 @@ class JitFunction:
         return self if instance is None else functools.partial(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        (executable, result_tree, key_results), sources = self._prepare(args, kwargs)
+        (executable, result_tree, converters), sources = self._prepare(args, kwargs)
         results: list[Any] = executable._run(sources)
-        for i, impl in key_results.items():
-            results[i] = self._jax.random.wrap_key_data(np.asarray(results[i]), impl=impl)
+        for i, convert in converters.items():
+            results[i] = convert(results[i])
         return result_tree.unflatten(results)
 
     def compile(self, *args: Any, **kwargs: Any) -> Executable:
@@ -157,7 +159,8 @@ class JitFunction:
             leaves.append(leaf)
         # 1, 1.0 and True are equal, and yet trace differently.
         constants = tuple([(at, type(it), it) for at, it in static.items()]) if static else ()
-        key = (tree, *leaves, constants, x64, config.jax_default_matmul_precision)
+        settings = (x64, config.jax_default_matmul_precision, config.jax_threefry_partitionable)
+        key = (tree, *leaves, constants, settings)
         compiled = self._cache.get(key)
         if compiled is None:
             with self._compiling:
@@ -191,8 +194,8 @@ class JitFunction:
         stated_kinds = _lowering.leaf_kinds((stated, None), tree.unflatten(range(len(leaves))))
         kinds = [kind or leaf[2] for kind, leaf in zip(stated_kinds, leaves, strict=True)]
         traced, kwargs = tree.unflatten(
-            jax.ShapeDtypeStruct(shape, dtype, sharding=_lowering.to_sharding(kind), weak_type=weak)
-            for (shape, dtype, _, weak), kind in zip(leaves, kinds, strict=True)
+            _lowering.to_abstract(shape, dtype, is_weak, found, taken)
+            for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
         )
         args = list(traced)
         for place, value in static.items():
@@ -211,18 +214,14 @@ class JitFunction:
             donate_argnums=self._donate_argnums,
         )
         results, result_tree = jax.tree.flatten(result)
-        key_results = {
-            i: _lowering.key_implementation(it)
-            for i, it in enumerate(results)
-            if _lowering.is_key(it.dtype)
-        }
+        converters = {i: it for i, it in enumerate(map(_lowering.result_converter, results)) if it}
         name = f"jit({getattr(self._function, '__name__', 'function')})"
         resident = sum(
             bytes_on_device(source)
             for source, kind in zip(sources, kinds, strict=True)
             if kind == "device"
         )
-        return _Compiled(Executable(text, name, self._options, resident), result_tree, key_results)
+        return _Compiled(Executable(text, name, self._options, resident), result_tree, converters)
 
 
 def jit(
@@ -254,8 +253,10 @@ def device_put(tree: Any, sharding: Any = "device", *, device: Device | str | No
 
     target = resolve(device)
 
-    def put(value: Any, kind: MemoryKind | None) -> Array:
-        source, _ = _take(value, target, jax.config.jax_enable_x64)
+    def put(value: Any, kind: MemoryKind | None) -> Any:
+        source, (_, dtype, _, _) = _take(value, target, jax.config.jax_enable_x64)
+        if _lowering.is_key(dtype):  # An `Array` could not say what kind of key it is.
+            return jax.device_put(value, _lowering.to_sharding(kind or "device"))
         spec = ArraySpec(source.shape, source.dtype, kind or "device")
         return Array(to_buffer(source, spec, target, borrow=False), spec, target)
 

@@ -5,17 +5,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
-from ferry._array import MemoryKind
+from ferry._array import Array, MemoryKind
 
 _LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=, [a-z_]+=|\n)")
 _ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
 
-# For CUDA, JAX lowers these to calls of its own libraries or to `scan`, and elsewhere to plain HLO.
+# JAX has plain HLO for these, but prefers its own libraries, `scan` or `ragged-dot` for CUDA, or
+# for the CPU, which it lowers for inside `compute_on`.
 _PORTABLE_PRIMITIVES = {
     *("cumsum", "cumprod", "cummax", "cummin"),
     *("cholesky", "cholesky_update", "lu", "lu_pivots_to_permutation"),
-    *("symmetric_product", "tridiagonal_solve"),
+    *("symmetric_product", "triangular_solve", "tridiagonal_solve"),
+    *("ragged_dot_general", "bcoo_dot_general", "bcsr_dot_general"),
+    *("coo_fromdense", "coo_todense", "coo_matvec", "coo_matmat"),
+    *("csr_fromdense", "csr_todense", "csr_matvec", "csr_matmat"),
 }
 
 
@@ -51,6 +56,16 @@ def to_sharding(kind: Any) -> Any:
     return jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=memory_kind(kind))
 
 
+def to_abstract(shape: Any, dtype: Any, is_weak: bool, found: MemoryKind, taken: MemoryKind) -> Any:
+    """Stands for an argument. As in `jax.jit`, its type says "host" only if it is there already."""
+    sharding = to_sharding(taken)
+    if found == taken == "pinned_host":
+        # No other class of sharding passes its memory kind on to the type.
+        mesh = jax.sharding.Mesh(np.array(jax.devices()[0]), ())
+        sharding = jax.NamedSharding(mesh, jax.sharding.PartitionSpec(), memory_kind=taken)
+    return jax.ShapeDtypeStruct(shape, dtype, sharding=sharding, weak_type=is_weak)
+
+
 def leaf_kinds(shardings: Any, tree: Any) -> list[MemoryKind | None]:
     """For each leaf of `tree`, what the prefix `shardings` says of it."""
     kinds: list[MemoryKind | None] = []
@@ -67,13 +82,29 @@ def is_key(dtype: Any) -> bool:
     return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
 
 
-def key_implementation(key: Any) -> Any:
+def _key_implementation(key: Any) -> Any:
     """`jax.random.key_impl` for the shape of a key."""
     found = []
     jax.eval_shape(
         lambda it: found.append(jax.random.key_impl(it)), jax.ShapeDtypeStruct((), key.dtype)
     )
     return found[0]
+
+
+def result_converter(result: Any) -> Callable[[Array], Any] | None:
+    """For a type that HLO has no name for, what makes the result that `jax.jit` gives."""
+    if result.dtype == jax.dtypes.float0:
+        return lambda array: np.zeros(array.shape, jax.dtypes.float0)
+    if not is_key(result.dtype):
+        return None
+    impl = _key_implementation(result)
+
+    def to_key(array: Array) -> Any:
+        key = jax.random.wrap_key_data(np.asarray(array), impl=impl)
+        kind = array.memory_kind
+        return key if kind == "device" else jax.device_put(key, to_sharding(kind))
+
+    return to_key
 
 
 def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
@@ -102,6 +133,8 @@ def lower(
     if out_shardings is not None:
         jit_options["out_shardings"] = jax.tree.map(to_sharding, out_shardings)
     traced = jax.jit(function, keep_unused=True, **jit_options).trace(*args, **kwargs)
+    if any(isinstance(it, jax.Ref) for it in traced.jaxpr.consts):
+        raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
     # Lowering for the CPU would drop the placement annotations.
     lowered = traced.lower(lowering_platforms=("cuda",), **_portable_lowering())
     stated = leaf_kinds(out_shardings, lowered.out_info)

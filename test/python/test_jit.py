@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import sparse
+from jax.experimental.compute_on import compute_on
 
 import ferry
 
@@ -52,6 +54,63 @@ def test_operations_that_jax_treats_specially_on_cuda() -> None:
         return jnp.cumsum(a, 1), jnp.linalg.cholesky(a), jnp.linalg.solve(a, X[:, 1])
 
     assert_like_jax(function, np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]], np.float32))
+
+
+def test_operations_that_jax_treats_specially_in_host_compute() -> None:
+    def function(a):
+        return jnp.linalg.solve(a, X[:, 1]), sparse.BCSR.fromdense(a, nse=9) @ X
+
+    on_host = compute_on("device_host")(jax.jit(function))
+    assert_like_jax(on_host, np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]], np.float32))
+
+
+def test_ragged_dot_and_its_gradients() -> None:
+    def loss(tokens, experts, sizes):
+        return (jax.lax.ragged_dot(tokens, experts, sizes) ** 2).sum()
+
+    experts = np.stack([X.T, X.T + 1, -X.T])
+    assert_like_jax(jax.value_and_grad(loss, (0, 1)), X, experts, np.array([1, 0, 2]))
+
+
+@pytest.mark.parametrize("form", [sparse.COO, sparse.CSR])
+def test_sparse_matrices(form) -> None:
+    def function(x):
+        matrix = form.fromdense(x, nse=11)
+        return matrix.todense(), matrix @ x[0], matrix @ x.T
+
+    assert_like_jax(function, X)
+
+
+def test_gradient_of_integers_is_float0() -> None:
+    gradient = ferry.jit(jax.grad(lambda n, x: (n * x).sum(), allow_int=True))(np.arange(4), X)
+    assert (gradient.dtype, gradient.shape) == (jax.dtypes.float0, (4,))
+
+
+def test_refs_must_be_made_inside() -> None:
+    assert_like_jax(lambda x: jax.new_ref(x)[1], X)
+    ref = jax.new_ref(jnp.zeros(3))
+    with pytest.raises(TypeError, match="made outside"):
+        ferry.jit(lambda: ref[...])()
+    with pytest.raises(TypeError, match="made outside"):
+        ferry.jit(lambda it: it[...])(ref)
+
+
+def test_threefry_setting_is_part_of_the_signature() -> None:
+    def draw(seed):
+        return jax.random.bits(jax.random.key(seed), (5,))
+
+    compiled = ferry.jit(draw)
+    for partitionable in (True, False):
+        with jax.threefry_partitionable(partitionable):
+            np.testing.assert_array_equal(compiled(1), draw(1))
+
+
+def test_random_keys_keep_their_type_and_memory() -> None:
+    key = jax.random.key(7, impl="rbg")
+    placed = ferry.device_put(key, "pinned_host")
+    for it in (placed, ferry.jit(lambda it: it)(placed)):
+        assert (it.dtype, it.sharding.memory_kind) == (key.dtype, "pinned_host")
+        np.testing.assert_array_equal(jax.random.key_data(it), jax.random.key_data(key))
 
 
 def test_random_keys_go_in_and_out() -> None:
@@ -116,6 +175,19 @@ def test_without_shardings_arrays_are_taken_where_they_are() -> None:
         np.testing.assert_array_equal(y, -X)
     compiled(X)
     assert compiled.stats().h2d_bytes == 0
+
+
+def test_host_arguments_are_traced_as_host_values() -> None:
+    def double(_, x):
+        x = jax.device_put(x, jax.memory.Space.Device)
+        return jax.device_put(2 * x, jax.memory.Space.Host)
+
+    # JAX wants a loop's state to begin in the memory that it ends in.
+    compiled = ferry.jit(lambda x: (x, jax.lax.fori_loop(0, 3, double, x)))
+    for x in (ferry.device_put(X, HOST), jax.device_put(X, HOST)):
+        same, doubled = compiled(x)
+        assert same.memory_kind == doubled.memory_kind == "pinned_host"
+        np.testing.assert_array_equal(doubled, X * 8)
 
 
 def test_training_step_is_planned_to_fit_a_limit() -> None:
