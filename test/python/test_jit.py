@@ -60,7 +60,11 @@ def test_operations_that_jax_treats_specially_in_host_compute() -> None:
     def function(a):
         return jnp.linalg.solve(a, X[:, 1]), sparse.BCSR.fromdense(a, nse=9) @ X
 
-    on_host = compute_on("device_host")(jax.jit(function))
+    if jax.__version_info__ < (0, 11):
+        on_host = compute_on("device_host")(jax.jit(function))
+    else:
+        space = jax.memory.Space.Device
+        on_host = compute_on(function, compute_type="device_host", out_memory_spaces=space)
     assert_like_jax(on_host, np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]], np.float32))
 
 
