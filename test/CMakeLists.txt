@@ -42,6 +42,9 @@ if(FERRY_BUILD_PYTHON)
   add_test(NAME python COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  # Built here so that it is linted; the test that loads it builds its own.
+  add_library(idle_driver OBJECT python/Inputs/idle_driver.c)
+  target_compile_definitions(idle_driver PRIVATE MAJOR=9)
 endif()
 
 # Built here so that they are linted; test/package/check.py runs them against an installed Ferry.
