@@ -97,7 +97,11 @@ bool WalksInStep(const ScanPair& pair) {
 class PairFinder {
  public:
   explicit PairFinder(const Module& module) : loops_(FlatControlFlow(module)) {
-    std::erase_if(loops_, [](const Instruction* it) { return !it->Is(Opcode::kWhile); });
+    const std::vector<Computation*> steps = module.ControlFlowComputations();
+    const absl::flat_hash_set<const Computation*> on_device(steps.begin(), steps.end());
+    std::erase_if(loops_, [&](const Instruction* it) {
+      return !it->Is(Opcode::kWhile) || !on_device.contains(it->parent());
+    });
     is_flat_loop_.insert(loops_.begin(), loops_.end());
   }
 

@@ -27,6 +27,7 @@ struct ScanPair {
   std::vector<ResidualStack> stacks;
 };
 
+// Those within a host call are left out: they take none of the device's memory.
 std::vector<ScanPair> FindScanPairs(const Module& module);
 
 }  // namespace ferry
