@@ -27,6 +27,9 @@ if(FERRY_CUDA_INCLUDE_DIR)
 endif()
 ferry_unit_tests(codegen_test codegen ferry_codegen)
 ferry_unit_tests(api_test api ferry)
+ferry_unit_tests(compatibility_test compatibility ferry)
+set_property(SOURCE compatibility/cpp_test.cc PROPERTY COMPILE_DEFINITIONS
+  FERRY_COMPATIBILITY_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/compatibility/Inputs")
 
 find_program(FERRY_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} /usr/lib/llvm-22/bin REQUIRED)
 find_program(FERRY_FILECHECK FileCheck HINTS ${LLVM_TOOLS_BINARY_DIR} /usr/lib/llvm-22/bin REQUIRED)
