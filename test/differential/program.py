@@ -6,6 +6,7 @@ right gives a valid module that ends, which is what makes shrinking simple.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -14,6 +15,8 @@ HOST_MARK = ', frontend_attributes={_xla_compute_type="host"}'
 
 # A data-dependent loop runs for its first operand modulo this many iterations.
 TRIP_MODULUS = 5
+
+COMPARATORS = {"compare": "LT", "at_least": "GE"}
 
 
 def commas(items: Sequence[object]) -> str:
@@ -30,7 +33,7 @@ class Type:
 
     @property
     def is_float(self) -> bool:
-        return self.element.startswith("f")
+        return self.element.startswith(("f", "bf"))
 
     def with_dims(self, dims: Sequence[int]) -> Type:
         return Type(self.element, tuple(dims))
@@ -46,6 +49,7 @@ INDEX = Type("s32")
 class Value:
     type: Type
     on_host: bool = False  # Binding for a parameter of the entry, a guess for any other value.
+    bound: float = 0  # Of its magnitude, where that is tracked. Infinite if it has fractions.
 
 
 class Kind(Enum):
@@ -75,6 +79,7 @@ class Op:
     blocks: list[Block] = field(default_factory=list)
     layout: str = ""
     marked: bool = False
+    guard: bool = False  # Whether later sums are exact only because of it.
     nested: bool = False  # Whether its tuples have another tuple inside.
     trips: int | None = None  # Of a counted loop, which ignores operand 0.
     counter: Counter = Counter()
@@ -98,6 +103,7 @@ class Program:
     entry: Block
     host_results: list[bool]
     donations: list[Value | None]  # For each result, the parameter whose buffer it may take.
+    tupled: int = 0  # How many of the entry's first parameters arrive in one tuple.
 
     def __str__(self) -> str:
         return _Printer().module(self)
@@ -161,8 +167,31 @@ class _Body:
     def take_tuple(self, structure: _Structure) -> list[str]:
         return self.unpack(structure, self.emit(structure.shape, "parameter(0)"))
 
-    def take_parameters(self, values: Sequence[Value]) -> None:
-        self.bind(values, [self.emit(v.type, f"parameter({i})") for i, v in enumerate(values)])
+    def take_parameters(self, values: Sequence[Value], tupled: int = 0) -> None:
+        names = self.take_tuple(_structure(values[:tupled], nested=False)) if tupled else []
+        rest = enumerate(values[tupled:], start=1 if tupled else 0)
+        self.bind(values, names + [self.emit(v.type, f"parameter({i})") for i, v in rest])
+
+
+def _combine(body: _Body, opcode: str, types: Sequence[Type]) -> None:
+    """A comparator of the first of some arrays, or a reducer with an opcode for each of them."""
+    if opcode in COMPARATORS:
+        body.take_parameters([Value(it) for it in types for _ in range(2)])
+        body.emit("pred[]", f"compare(v0, v1), direction={COMPARATORS[opcode]}")
+        return
+    body.take_parameters([Value(it) for it in [*types, *types]])
+    if opcode == "argmax":
+        greater = body.emit("pred[]", "compare(v0, v2), direction=GT")
+        equal = body.emit("pred[]", "compare(v0, v2), direction=EQ")
+        earlier = body.emit("pred[]", "compare(v1, v3), direction=LT")
+        tie = body.emit("pred[]", f"and({equal}, {earlier})")
+        wins = body.emit("pred[]", f"or({greater}, {tie})")
+        texts = [f"select({wins}, v0, v2)", f"select({wins}, v1, v3)"]
+    else:
+        texts = [f"{it}(v{i}, v{i + len(types)})" for i, it in enumerate(opcode.split("_"))]
+    results = [body.emit(it, text) for it, text in zip(types, texts, strict=True)]
+    if len(results) > 1:
+        body.pack(_tuple_of([_Structure(str(it)) for it in types]), iter(results))
 
 
 class _Printer:
@@ -172,14 +201,20 @@ class _Printer:
 
     def module(self, program: Program) -> str:
         entry = program.entry
-        self.function(entry, nested=False, prefix="ENTRY ")
-        parameters = ", ".join(p.type.in_header(p.on_host) for p in entry.parameters)
+        tupled = min(program.tupled, len(entry.parameters))
+        self.function(entry, nested=False, prefix="ENTRY ", tupled=tupled)
+        shapes = [p.type.in_header(p.on_host) for p in entry.parameters]
+        if tupled:
+            shapes[:tupled] = [f"({', '.join(shapes[:tupled])})"]
+        parameters = ", ".join(shapes)
+        places = [f"0, {{{i}}}" for i in range(tupled)]
+        places += [f"{i}, {{}}" for i in range(1 if tupled else 0, len(shapes))]
         results = ", ".join(
             result.type.in_header(on_host)
             for result, on_host in zip(entry.results, program.host_results, strict=True)
         )
         aliases = ", ".join(
-            f"{{{i}}}: ({entry.parameters.index(donated)}, {{}}, may-alias)"
+            f"{{{i}}}: ({places[entry.parameters.index(donated)]}, may-alias)"
             for i, donated in enumerate(program.donations)
             if donated in entry.parameters
         )
@@ -196,22 +231,20 @@ class _Printer:
         self.computations.append(f"{prefix}{name} {{\n{lines}}}{suffix}\n")
         return name
 
-    def function(self, block: Block, nested: bool, prefix: str = "", suffix: str = "") -> str:
+    def function(
+        self, block: Block, nested: bool, prefix: str = "", suffix: str = "", tupled: int = 0
+    ) -> str:
         body = _Body()
-        body.take_parameters(block.parameters)
+        body.take_parameters(block.parameters, tupled)
         self.ops(body, block)
         body.pack(_structure(block.results, nested), iter(body.of(block.results)))
         return self.finish(body, prefix, suffix)
 
-    def reducer(self, opcode: str, element: str) -> str:
-        key = f"{opcode} {element}"
+    def reducer(self, opcode: str, elements: Sequence[str]) -> str:
+        key = f"{opcode} {commas(elements)}"
         if key not in self.reducers:
             body = _Body()
-            body.take_parameters([Value(Type(element)), Value(Type(element))])
-            if opcode == "compare":
-                body.emit("pred[]", "compare(v0, v1), direction=LT")
-            else:
-                body.emit(Type(element), f"{opcode}(v0, v1)")
+            _combine(body, opcode, [Type(element) for element in elements])
             self.reducers[key] = self.finish(body)
         return self.reducers[key]
 
@@ -228,12 +261,16 @@ class _Printer:
             body.bind(op.results, printers[op.kind](body, op))
 
     def plain(self, body: _Body, op: Op) -> list[str]:
-        result = op.results[0].type
-        text, applies, combiner = op.text.partition("to_apply=")
-        if applies:
-            text += applies + self.reducer(combiner, result.element)
+        elements = [result.type.element for result in op.results]
+        text = re.sub(
+            r"(to_apply=|select=|scatter=)(\w+)",
+            lambda found: found[1] + self.reducer(found[2], elements),
+            op.text,
+        )
         text = text.replace("$", ", ".join(body.of(op.operands)))
-        return [body.emit(f"{result}{op.layout}", text + HOST_MARK * op.marked)]
+        if len(op.results) > 1:
+            return self.with_tuple_result(body, op, _structure(op.results, nested=False), text)
+        return [body.emit(f"{op.results[0].type}{op.layout}", text + HOST_MARK * op.marked)]
 
     def with_tuple_result(self, body: _Body, op: Op, results: _Structure, text: str) -> list[str]:
         return body.unpack(results, body.emit(results.shape, text + HOST_MARK * op.marked))

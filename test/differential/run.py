@@ -7,76 +7,85 @@ execution. A module that fails is shrunk and written out, with the command that 
 from __future__ import annotations
 
 import argparse
-import re
 import shlex
-import subprocess
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from generator import generate
+import tools
+from families import FAMILIES
 from program import Program
 from shrinker import shrink
+from tools import Failure, Figures
 
-TIMEOUT_SECONDS = 60
-LIMITED_EVERY = 5  # Seeds, since the search for a plan is slow.
+LIMITED_EVERY = 5  # Seeds of the placed family, since the search for a plan is slow.
 SHUFFLED_PLATFORMS = ("host", "simt")
+PLAN_KINDS = ("homes", "tilings", "checkpoints", "replays", "absorptions")
+
+Limits = dict[str, int]  # For "device" and "host".
 
 
-@dataclass(frozen=True)
-class Failure:
-    status: int | None  # None if the run did not end.
-    message: str
-
-    def kind(self) -> tuple[int | None, str]:
-        """What stays the same while a module shrinks."""
-        _, _, text = self.message.rpartition("error: ")
-        return self.status, " ".join(re.sub(r"'[^']*'|\S*\d\S*", "", text).split()[:4])
-
-
-def command(ferry_run: str, platform: str, seed: int) -> list[str]:
-    rng = Random(seed)
+def run_flags(platform: str, seed: int, rng: Random) -> list[str]:
     flags = [f"--platform={platform}", f"--random-inputs={seed}", "--check", "--rtol=0"]
     if platform in SHUFFLED_PLATFORMS:
         flags.append(f"--shuffle={seed}")
         if rng.random() < 0.1:
             flags.append("--check-uses")
-    if rng.random() < 0.5:
-        flags.append("--unroll-limit=0")
-    if rng.random() < 0.7:
-        flags.append(f"--chunk-size={rng.choice((16, 64, 256))}B")
-    if rng.random() < 0.15:
-        flags.append("--no-overlap")
-    return [ferry_run, *flags]
+    return flags
 
 
-def run(arguments: Sequence[str], program: Program) -> Failure | None:
-    try:
-        done = subprocess.run(
-            [*arguments, "-"],
-            input=str(program),
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return Failure(None, f"no result within {TIMEOUT_SECONDS} s")
-    if done.returncode == 0:
-        return None
-    lines = done.stderr.splitlines() or ["no message"]
-    return Failure(done.returncode, next((it for it in lines if "error: " in it), lines[-1]))
+def limit_flags(limits: Limits) -> list[str]:
+    return [f"--{space}-memory-limit={limit}B" for space, limit in limits.items()]
 
 
-def with_memory_limit(arguments: Sequence[str], program: Program, seed: int) -> list[str]:
-    """Adds a limit at or a little above the smallest that the compiler says it can meet."""
-    refusal = run([*arguments, "--device-memory-limit=1B"], program)
-    smallest = re.search(r"can meet is (\d+) bytes", refusal.message) if refusal else None
-    limit = int(int(smallest[1]) * Random(seed).choice((1, 1, 1.1, 1.3))) if smallest else 1
-    return [*arguments, f"--device-memory-limit={limit}B"]
+def smallest_limit(arguments: Sequence[str], module: str) -> int:
+    """If the compiler names none, this is a limit under which the failure shows again."""
+    refusal = tools.run([*arguments, *limit_flags({"device": 1})], module)
+    return (refusal.smallest_limit() if isinstance(refusal, Failure) else None) or 1
+
+
+def tight_limits(arguments: Sequence[str], module: str, seed: int) -> Limits:
+    """At or a little above the smallest that the compiler says it can meet."""
+    return {
+        "device": int(smallest_limit(arguments, module) * Random(seed).choice((1, 1, 1.1, 1.3)))
+    }
+
+
+def spread_limits(arguments: Sequence[str], module: str, seed: int, free: Figures) -> Limits:
+    """From the smallest to the peak of the `free` plan, at times with little room on the host."""
+    rng = Random(f"limits {seed}")
+    most, limits = free["device_peak_bytes"], {}
+    if rng.random() < 0.25:
+        limits["host"] = free["host_peak_bytes"] + int(most * rng.choice((0, 0, 0.1, 0.5)))
+    least = smallest_limit([*arguments, *limit_flags(limits)], module)
+    share = 0 if rng.random() < 0.3 else rng.random() ** 2
+    return limits | {"device": least + int(max(most - least, 0) * share)}
+
+
+def attempt(
+    options: argparse.Namespace, seed: int, program: Program
+) -> tuple[list[str], Figures | Failure]:
+    """Returns the command, and its statistics if it passed."""
+    rng, module, limits = Random(seed), str(program), {}
+    arguments = [options.ferry_run, *run_flags(options.platform, seed, rng)]
+    compile_flags = FAMILIES[options.family].flags(rng)
+    arguments += compile_flags
+    if options.family == "planned":
+        free = tools.plan([options.ferry_opt, *compile_flags], module)
+        if isinstance(free, Failure):
+            return arguments, free
+        limits = spread_limits(arguments, module, seed, free)
+    elif options.memory_limits or seed % LIMITED_EVERY == 0:
+        limits = tight_limits(arguments, module, seed)
+    arguments += limit_flags(limits)
+    outcome = tools.run(arguments, module)
+    for space, limit in limits.items():
+        if not isinstance(outcome, Failure) and (peak := outcome[f"{space}_peak_bytes"]) > limit:
+            outcome = Failure(0, f"the {space} peak of {peak} bytes exceeds its limit")
+    return arguments, outcome
 
 
 def save(path: Path, arguments: Sequence[str], program: Program, failure: Failure) -> None:
@@ -85,24 +94,24 @@ def save(path: Path, arguments: Sequence[str], program: Program, failure: Failur
     path.write_text(f"// RUN: ferry-run %s {flags}\n// {failure.message}\n{program}")
 
 
-def check(options: argparse.Namespace, seed: int) -> str | None:
-    """Returns a line about the failure, if there is one."""
+def check(options: argparse.Namespace, seed: int) -> Figures | str:
+    """Returns the statistics of the run, or a line about its failure."""
+    program = FAMILIES[options.family].generate(seed)
+    arguments, failure = attempt(options, seed, program)
+    if not isinstance(failure, Failure):
+        return failure
+    kind = failure.kind()
 
-    def attempt(program: Program) -> tuple[list[str], Failure | None]:
-        arguments = command(options.ferry_run, options.platform, seed)
-        if options.memory_limits or seed % LIMITED_EVERY == 0:
-            arguments = with_memory_limit(arguments, program, seed)
-        return arguments, run(arguments, program)
+    def fails_alike(candidate: Program) -> bool:
+        nonlocal arguments, failure
+        command, outcome = attempt(options, seed, candidate)
+        if not isinstance(outcome, Failure) or outcome.kind() != kind:
+            return False
+        arguments, failure = command, outcome
+        return True
 
-    program = generate(seed)
-    arguments, failure = attempt(program)
-    if failure is None:
-        return None
     if options.shrink and failure.status is not None:
-        kind = failure.kind()
-        program = shrink(program, lambda it: bool((f := attempt(it)[1]) and f.kind() == kind))
-        arguments, shrunk = attempt(program)
-        failure = shrunk or failure
+        program = shrink(program, fails_alike)
     path = options.failures / f"seed{seed}.hlo"
     save(path, arguments, program, failure)
     return f"{path}: {failure.message}"
@@ -111,31 +120,45 @@ def check(options: argparse.Namespace, seed: int) -> str | None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ferry-run", default="ferry-run", help="the tool to test")
+    parser.add_argument("--ferry-opt", help="the default is the one beside ferry-run")
+    parser.add_argument("--family", choices=FAMILIES, default="placed")
     parser.add_argument("--platform", default="host")
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--count", type=int, default=200, help="how many seeds")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--failures", type=Path, default=Path("failures"), help="where they go")
     parser.add_argument("--memory-limits", action="store_true", help="limit every module's memory")
+    parser.add_argument(
+        "--require-coverage", action="store_true", help="fail if no plan has some kind of decision"
+    )
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--print", action="store_true", help="print the first module and stop")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.ferry_opt = options.ferry_opt or Path(options.ferry_run).with_name("ferry-opt")
+    return options
 
 
 def main() -> int:
     options = parse_options()
     if options.print:
-        print(generate(options.first), end="")
+        print(FAMILIES[options.family].generate(options.first), end="")
         return 0
     seeds = range(options.first, options.first + options.count)
     failed = 0
+    used: Counter[str] = Counter()
     with ThreadPoolExecutor(options.jobs) as pool:
-        for report in pool.map(lambda seed: check(options, seed), seeds):
-            if report is not None:
+        for outcome in pool.map(lambda seed: check(options, seed), seeds):
+            if isinstance(outcome, str):
                 failed += 1
-                print(report, flush=True)
+                print(outcome, flush=True)
+            else:
+                used.update(kind for kind in PLAN_KINDS if outcome.get("plan", {}).get(kind))
     print(f"{len(seeds) - failed} of {len(seeds)} modules agree with the interpreter")
-    return 1 if failed else 0
+    print("plans with", ", ".join(f"{kind}: {used[kind]}" for kind in PLAN_KINDS))
+    unused = [kind for kind in PLAN_KINDS if options.require_coverage and not used[kind]]
+    if unused:
+        print(f"error: no plan has {' or '.join(unused)}")
+    return 1 if failed or unused else 0
 
 
 if __name__ == "__main__":

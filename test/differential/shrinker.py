@@ -50,7 +50,7 @@ def _op_edits(block: Block, op: Op) -> Iterator[Edit]:
         yield partial(_inline, block, op, inner)
     for result in op.results:
         for operand in op.operands:
-            if operand.type == result.type:
+            if operand.type == result.type and not op.guard:
                 yield partial(_redirect, block, result, operand)
         if not _is_constant(op):
             yield partial(_make_constant, block, result, block.ops.index(op))
@@ -90,6 +90,8 @@ def _edits(program: Program) -> Iterator[Edit]:
                 for value in op.operands:
                     if value.type.element != "token":
                         yield partial(_return_instead, program, i, value)
+    if program.tupled:
+        yield partial(setattr, program, "tupled", 0)
     for parameter in entry.parameters:
         if parameter.on_host:
             yield partial(setattr, parameter, "on_host", False)
