@@ -3,7 +3,7 @@
 from ferry._array import Array, ArraySpec
 from ferry._device import Device, get_device
 from ferry._executable import CompileOptions, Executable, Statistics, compile
-from ferry._jit import JitFunction, device_put, jit
+from ferry._jit import Homes, JitFunction, device_put, jit
 from ferry._native import Error, OutOfMemoryError
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Device",
     "Error",
     "Executable",
+    "Homes",
     "JitFunction",
     "OutOfMemoryError",
     "Statistics",

@@ -1,6 +1,7 @@
 """From whatever a caller passes to a buffer, copying only what is in the wrong place."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ _DLPACK_CPU_MEMORY = (DLPACK_CPU, 3, 11)  # Plain, and pinned by CUDA or ROCm.
 class View:
     """Another library's dense, row-major array, which this keeps alive."""
 
-    __slots__ = ("_owner", "address", "dtype", "on_gpu", "shape")
+    __slots__ = ("_owner", "address", "dtype", "immutable", "on_gpu", "shape")
 
-    def __init__(self, value: Any, device: Device) -> None:
+    def __init__(self, value: Any, device: Device, immutable: Any = None) -> None:
+        self.immutable = immutable  # The `jax.Array` that this shows, whose copies stay good.
         self.on_gpu = False
         is_dlpack = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
         if not is_dlpack or not self._take_dlpack(value, device):
@@ -50,7 +52,14 @@ class View:
 def as_source(value: Any, device: Device) -> Array | View:
     if isinstance(value, Array) and value.device is device:
         return value
-    return View(np.asarray(value) if isinstance(value, Array) else value, device)
+    if isinstance(value, Array):
+        return View(np.asarray(value), device)
+    is_jax = "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
+    return View(value, device, value if is_jax else None)
+
+
+def needs_copy(view: View, spec: ArraySpec, device: Device) -> bool:
+    return spec.memory_kind != "device" if view.on_gpu else device.is_gpu
 
 
 def bytes_on_device(source: Array | View) -> int:
@@ -64,9 +73,9 @@ def to_buffer(
     """`source` has the spec's shape and type. With `borrow`, it must outlive the result."""
     name, dims, on_host = spec.native
     if isinstance(source, Array):
-        if source.spec.memory_kind == spec.memory_kind:
-            return source._handle
-        return _native.copy_buffer(source._handle, on_host)
+        handle, found = source._memory
+        is_there = found.memory_kind == spec.memory_kind
+        return handle if is_there else _native.copy_buffer(handle, on_host)
     if source.on_gpu:
         view = _native.make_buffer(device._handle, (name, dims, False), source.address, True)
         return view if borrow and not on_host else _native.copy_buffer(view, on_host)

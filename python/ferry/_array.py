@@ -1,6 +1,7 @@
 """Arrays that stay where a run left them."""
 
 import math
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -12,6 +13,8 @@ from ferry import _native, _types
 from ferry._device import DLPACK_CPU, Device
 
 MemoryKind: TypeAlias = Literal["device", "pinned_host"]
+
+_moving = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,38 @@ class ArraySpec:
 class Array:
     """An immutable array in device or pinned host memory. Passing it to a call copies nothing.
 
+    Unless host memory was asked for, a call may move it to the home that the compiler has chosen.
     `np.asarray` gives a copy, and DLPack a view. It has no arithmetic of its own.
     """
 
-    __slots__ = ("__weakref__", "_handle", "device", "spec")
+    __slots__ = ("__weakref__", "_memory", "_stated_kind", "device")
 
-    def __init__(self, handle: "_native.BufferHandle", spec: ArraySpec, device: Device) -> None:
-        self._handle = handle
-        self.spec = spec
+    def __init__(
+        self,
+        handle: "_native.BufferHandle",
+        spec: ArraySpec,
+        device: Device,
+        stated_kind: MemoryKind | None = None,
+    ) -> None:
+        self._memory = handle, spec  # One value, since another thread may be moving the array.
+        # Where the program says it is, and so how JAX traces it, whatever home it has been given.
+        self._stated_kind = stated_kind or spec.memory_kind
         self.device = device
+
+    @property
+    def _handle(self) -> "_native.BufferHandle":
+        return self._memory[0]
+
+    def _move(self, spec: ArraySpec) -> None:
+        """The old memory is freed once no call or view has it."""
+        with _moving:
+            if self.memory_kind != spec.memory_kind:
+                on_host = spec.memory_kind == "pinned_host"
+                self._memory = _native.copy_buffer(self._handle, on_host), spec
+
+    @property
+    def spec(self) -> ArraySpec:
+        return self._memory[1]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -102,7 +128,10 @@ class Array:
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.device._dlpack if self.memory_kind == "device" else (DLPACK_CPU, 0)
+        return self._dlpack_device(self.memory_kind)
+
+    def _dlpack_device(self, kind: MemoryKind) -> tuple[int, int]:
+        return self.device._dlpack if kind == "device" else (DLPACK_CPU, 0)
 
     def __dlpack__(
         self,
@@ -112,11 +141,12 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        device = self.__dlpack_device__()
+        handle, spec = self._memory
+        device = self._dlpack_device(spec.memory_kind)
         if dl_device not in (None, device):
             raise BufferError(f"the array is on DLPack device {device}, not {dl_device}")
-        on_host = self.memory_kind == "pinned_host"
-        handle = _native.copy_buffer(self._handle, on_host) if copy else self._handle
+        if copy:
+            handle = _native.copy_buffer(handle, spec.memory_kind == "pinned_host")
         return _native.export_dlpack(handle, _types.TO_DLPACK[self.dtype], device)
 
     def __repr__(self) -> str:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from ferry import _native
-from ferry._arguments import View, as_source, to_buffer
-from ferry._array import Array, ArraySpec
+from ferry import _header, _native
+from ferry._arguments import View, as_source
+from ferry._array import Array, ArraySpec, MemoryKind
 from ferry._device import Device, resolve
+from ferry._homes import Mover
 
 
 class CompileOptions(TypedDict, total=False):
@@ -52,6 +53,8 @@ class Executable:
     """Takes the leaves of a module's parameters, and gives the leaves of its result.
 
     Threads may call it at the same time. An `Array` that the module aliases to a result is donated.
+    `parameters` and `results` give each leaf's home: the host if the module says so, or if the
+    device has no room for it.
     """
 
     def __init__(
@@ -72,6 +75,8 @@ class Executable:
         )
         self.parameters = tuple(map(ArraySpec.from_native, parameters))
         self.results = tuple(map(ArraySpec.from_native, results))
+        stated, self._stated_results = self._stated_kinds(hlo, options)
+        self._mover = Mover(self.parameters, stated, self.device)
         self._counts: tuple[int, int, int, int, int] | None = None
         if diagnostics:
             warnings.warn(diagnostics.rstrip(), stacklevel=3)
@@ -91,6 +96,18 @@ class Executable:
             raise _native.Error("there are no statistics before the first call")
         return Statistics(*self._counts)
 
+    def _stated_kinds(
+        self, hlo: str, options: CompileOptions
+    ) -> tuple[list[MemoryKind], list[MemoryKind]]:
+        """Where the parameters and the results would be if the device had room for all."""
+        homes = [it.memory_kind for it in (*self.parameters, *self.results)]
+        stated = _header.stated_kinds(hlo, len(homes)) or homes
+        count = len(self.parameters)
+        is_short = options.get("device_memory_limit") or stated[:count] != homes[:count]
+        if stated != homes and not is_short and _header.mentions_host(hlo):
+            stated = homes  # An annotation takes a result to the host whatever the header says.
+        return stated[:count], stated[count:]
+
     def _checked(self, index: int, value: Any) -> Array | View:
         spec = self.parameters[index]
         is_number = type(value) in (bool, int, float, complex)
@@ -106,12 +123,14 @@ class Executable:
 
     def _run(self, sources: Sequence[Array | View]) -> list[Array]:
         device = self.device
-        pairs = zip(sources, self.parameters, strict=True)
-        buffers = tuple([to_buffer(source, spec, device, borrow=True) for source, spec in pairs])
+        buffers, copies = self._mover.to_buffers(sources)
         results, self._counts = _native.execute(self._handle, buffers)
+        if copies:
+            self._mover.remember(copies)
         if diagnostics := _native.take_warnings(device._handle):
             warnings.warn(diagnostics, stacklevel=3)
-        return [Array(it, spec, device) for it, spec in zip(results, self.results, strict=True)]
+        leaves = zip(results, self.results, self._stated_results, strict=True)
+        return [Array(it, spec, device, stated) for it, spec, stated in leaves]
 
 
 def compile(hlo: str, *, name: str = "<hlo>", **options: Unpack[CompileOptions]) -> Executable:

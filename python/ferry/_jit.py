@@ -19,6 +19,7 @@ _PYTHON_NUMBERS = (bool, int, float, complex)
 
 # Shape, type, memory kind, and whether the type is weak. A plain tuple is the fastest to make.
 _Leaf = tuple[tuple[int, ...], Any, MemoryKind, bool]
+_Source = Array | View
 
 
 @functools.cache
@@ -29,12 +30,12 @@ def _narrowed(dtype: Any, x64: bool) -> Any:
     return jax.dtypes.canonicalize_dtype(dtype)
 
 
-def _take(value: Any, device: Device, x64: bool) -> tuple[Array | View, _Leaf]:
+def _take(value: Any, device: Device, x64: bool) -> tuple[_Source, _Leaf]:
     """An argument's memory, with the type that JAX would give it."""
     if type(value) is Array and value.device is device:
         spec = value.spec
         if _narrowed(spec.dtype, x64) == spec.dtype:
-            return value, (spec.shape, spec.dtype, spec.memory_kind, False)
+            return value, (spec.shape, spec.dtype, value._stated_kind, False)
     is_weak = False
     if type(value) in _PYTHON_NUMBERS:
         is_weak = type(value) is not bool
@@ -43,6 +44,10 @@ def _take(value: Any, device: Device, x64: bool) -> tuple[Array | View, _Leaf]:
         return _take_jax_array(value, device)
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Ref):
         raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
+    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].ShapeDtypeStruct):
+        raise TypeError(
+            f"found {value}, expected an array: only compile, homes and place take shapes"
+        )
     source = as_source(value, device)
     dtype = _narrowed(source.dtype, x64)
     if dtype != source.dtype:
@@ -61,8 +66,20 @@ def _take_jax_array(array: Any, device: Device) -> tuple[View, _Leaf]:
     kind = _lowering.memory_kind(array.sharding)
     data = jax.random.key_data(array) if is_key else array
     is_reachable = kind == "device" and device.is_gpu and data.device.platform != "cpu"
-    view = View(data if is_reachable else np.asarray(data), device)
+    view = View(data if is_reachable else np.asarray(data), device, array)
     return view, (array.shape, array.dtype, kind, not is_key and array.weak_type)
+
+
+def _take_array_or_shape(value: Any, device: Device, x64: bool) -> tuple[_Source | None, _Leaf]:
+    import jax
+
+    from ferry import _lowering
+
+    if not isinstance(value, jax.ShapeDtypeStruct):
+        return _take(value, device, x64)
+    dtype = value.dtype if _lowering.is_key(value.dtype) else _narrowed(value.dtype, x64)
+    kind = "device" if value.sharding is None else _lowering.memory_kind(value.sharding)
+    return None, (value.shape, dtype, kind, value.weak_type)
 
 
 def _as_tuple(items: Any) -> tuple[Any, ...]:
@@ -88,6 +105,34 @@ class _Compiled(NamedTuple):
     executable: Executable
     result_tree: Any
     converters: dict[int, Callable[[Array], Any]]  # For the results that are not an `Array`.
+
+
+class Homes(NamedTuple):
+    """Trees like those of a call, with each array's memory kind, and None for what is static."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    result: Any
+
+
+class _Call(NamedTuple):
+    compiled: _Compiled
+    sources: list[Any]  # None for a shape.
+    leaves: list[_Leaf]
+    values: list[Any]
+    tree: Any
+    static: dict[int | str, Any]
+
+
+def _joined(traced: Any, static: dict[int | str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Puts the static arguments back among the others."""
+    args, kwargs = list(traced[0]), dict(traced[1])
+    for place, value in static.items():
+        if isinstance(place, int):
+            args.insert(place, value)
+        else:
+            kwargs[place] = value
+    return tuple(args), kwargs
 
 
 class JitFunction:
@@ -120,15 +165,45 @@ class JitFunction:
         return self if instance is None else functools.partial(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        (executable, result_tree, converters), sources = self._prepare(args, kwargs)
-        results: list[Any] = executable._run(sources)
+        call = self._prepare(args, kwargs, _take)
+        executable, result_tree, converters = call.compiled
+        results: list[Any] = executable._run(call.sources)
         for i, convert in converters.items():
             results[i] = convert(results[i])
         return result_tree.unflatten(results)
 
     def compile(self, *args: Any, **kwargs: Any) -> Executable:
-        """Compiles for these arguments without running. The result takes and gives leaves."""
-        return self._prepare(args, kwargs)[0].executable
+        """Compiles for these arguments without running. The result takes and gives leaves.
+
+        A `jax.ShapeDtypeStruct` may stand for any array.
+        """
+        return self._prepare(args, kwargs, _take_array_or_shape).compiled.executable
+
+    def homes(self, /, *args: Any, **kwargs: Any) -> Homes:
+        """Where the arguments and the result of such a call live. Takes what `compile` does."""
+        call = self._prepare(args, kwargs, _take_array_or_shape)
+        executable, result_tree, _ = call.compiled
+        traced = call.tree.unflatten(it.memory_kind for it in executable.parameters)
+        result = result_tree.unflatten(it.memory_kind for it in executable.results)
+        return Homes(*_joined(traced, dict.fromkeys(call.static)), result)
+
+    def place(self, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Gives `args` with each array in its home, so that such a call has nothing to move.
+
+        Shapes, numbers, random keys and static arguments come back as they are.
+        """
+        from ferry import _lowering
+
+        call = self._prepare(args, kwargs, _take_array_or_shape)
+        mover = call.compiled.executable._mover
+        count = call.tree.children()[0].num_leaves
+        mover.migrate(call.sources[:count])
+        values = list(call.values)
+        for i, (_, dtype, kind, is_weak) in enumerate(call.leaves[:count]):
+            # An `Array` could not keep a weak type, or a key's.
+            if call.sources[i] is not None and not is_weak and not _lowering.is_key(dtype):
+                values[i] = mover.placed(i, call.sources[i], kind)
+        return _joined(call.tree.unflatten(values), call.static)[0]
 
     def report(self) -> str:
         """Where memory and time are predicted to go, for the latest arguments."""
@@ -144,8 +219,11 @@ class JitFunction:
         return self._latest
 
     def _prepare(
-        self, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[_Compiled, list[Array | View]]:
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        take: Callable[[Any, Device, bool], tuple[_Source | None, _Leaf]],
+    ) -> _Call:
         static: dict[int | str, Any] = {}
         if self._static_numbers or self._static_names:
             args, kwargs, static = self._split(args, kwargs)
@@ -154,7 +232,7 @@ class JitFunction:
         values, tree = self._jax.tree_util.tree_flatten((args, kwargs))
         sources, leaves = [], []
         for value in values:
-            source, leaf = _take(value, self._device, x64)
+            source, leaf = take(value, self._device, x64)
             sources.append(source)
             leaves.append(leaf)
         # 1, 1.0 and True are equal, and yet trace differently.
@@ -167,7 +245,7 @@ class JitFunction:
                 compiled = self._cache.get(key) or self._compile(tree, leaves, static, sources)
                 self._cache[key] = compiled
         self._latest = compiled.executable
-        return compiled, sources
+        return _Call(compiled, sources, leaves, values, tree, static)
 
     def _split(
         self, args: Sequence[Any], kwargs: dict[str, Any]
@@ -184,7 +262,7 @@ class JitFunction:
         tree: Any,
         leaves: list[_Leaf],
         static: dict[int | str, Any],
-        sources: list[Array | View],
+        sources: list[_Source | None],
     ) -> _Compiled:
         from ferry import _lowering
 
@@ -193,16 +271,11 @@ class JitFunction:
         stated = tuple(stated) if isinstance(stated, list) else stated
         stated_kinds = _lowering.leaf_kinds((stated, None), tree.unflatten(range(len(leaves))))
         kinds = [kind or leaf[2] for kind, leaf in zip(stated_kinds, leaves, strict=True)]
-        traced, kwargs = tree.unflatten(
+        traced = tree.unflatten(
             _lowering.to_abstract(shape, dtype, is_weak, found, taken)
             for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
         )
-        args = list(traced)
-        for place, value in static.items():
-            if isinstance(place, int):
-                args.insert(place, value)
-            else:
-                kwargs[place] = value
+        args, kwargs = _joined(traced, static)
         text, result = _lowering.lower(
             self._function,
             args,
@@ -216,12 +289,22 @@ class JitFunction:
         results, result_tree = jax.tree.flatten(result)
         converters = {i: it for i, it in enumerate(map(_lowering.result_converter, results)) if it}
         name = f"jit({getattr(self._function, '__name__', 'function')})"
-        resident = sum(
-            bytes_on_device(source)
-            for source, kind in zip(sources, kinds, strict=True)
-            if kind == "device"
-        )
-        return _Compiled(Executable(text, name, self._options, resident), result_tree, converters)
+        resident = {
+            i: it for i, it in enumerate(sources) if it is not None and kinds[i] == "device"
+        }
+        return _Compiled(self._fit(text, name, resident), result_tree, converters)
+
+    def _fit(self, text: str, name: str, sources: dict[int, _Source]) -> Executable:
+        """Without a limit, a program may take the free memory and that of its arguments."""
+        sizes = {i: bytes_on_device(it) for i, it in sources.items()}
+        executable = Executable(text, name, self._options, sum(sizes.values()))
+        foreign = [i for i, it in sources.items() if isinstance(it, View) and sizes[i]]
+        is_evicted = any(executable.parameters[i].memory_kind != "device" for i in foreign)
+        if not is_evicted or self._options.get("device_memory_limit"):
+            return executable
+        # That plan counts on memory which another library will not give up.
+        ours = sum(sizes.values()) - sum(sizes[i] for i in foreign)
+        return Executable(text, name, self._options, ours)
 
 
 def jit(
@@ -238,7 +321,8 @@ def jit(
     """Like `jax.jit`, with trees of `Array` for results.
 
     Only the memory kind of a sharding matters, so "device" and "pinned_host" may stand for one.
-    Without one, an argument is taken where it is.
+    Without one, an argument is taken where it is, unless the device has no room for it; see
+    `JitFunction.homes`.
     """
     static = _static_parameters(function, _as_tuple(static_argnums), _as_tuple(static_argnames))
     shardings = (in_shardings, out_shardings)

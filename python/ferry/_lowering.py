@@ -8,9 +8,10 @@ import jax
 import numpy as np
 
 from ferry._array import Array, MemoryKind
+from ferry._header import ARRAY, LAYOUT
 
-_LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=, [a-z_]+=|\n)")
-_ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
+_PARAMETER = re.compile(r"^ *(?:ROOT )?\S+ = \S+ parameter\((\d+)\).*", re.MULTILINE)
+_NEEDS_ESCAPE = re.compile(r'["\\]|[^ -~]')
 
 # JAX has plain HLO for these, but prefers its own libraries, `scan` or `ragged-dot` for CUDA, or
 # for the CPU, which it lowers for inside `compute_on`.
@@ -101,7 +102,7 @@ def result_converter(result: Any) -> Callable[[Array], Any] | None:
 
     def to_key(array: Array) -> Any:
         key = jax.random.wrap_key_data(np.asarray(array), impl=impl)
-        kind = array.memory_kind
+        kind = array._stated_kind
         return key if kind == "device" else jax.device_put(key, to_sharding(kind))
 
     return to_key
@@ -109,8 +110,8 @@ def result_converter(result: Any) -> Callable[[Array], Any] | None:
 
 def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
     """Gives S(5) to the parameters and results in host memory, which JAX's text leaves out."""
-    layout = _LAYOUT.search(text)
-    if layout is None or len(_ARRAY.findall(layout[1])) != len(kinds):
+    layout = LAYOUT.search(text)
+    if layout is None or len(ARRAY.findall(layout[1])) != len(kinds):
         raise TypeError("JAX gave the function hidden arguments or results, as it does for effects")
     pending = iter(kinds)
 
@@ -118,7 +119,23 @@ def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
         on_host = next(pending) == "pinned_host"
         return f"{array[1]}{{{array[2] or ''}:S(5)}}" if on_host else array[0]
 
-    return text[: layout.start(1)] + _ARRAY.sub(mark, layout[1]) + text[layout.end(1) :]
+    return text[: layout.start(1)] + ARRAY.sub(mark, layout[1]) + text[layout.end(1) :]
+
+
+def with_parameter_names(text: str, names: Sequence[str]) -> str:
+    """Gives each parameter its path as an op name. JAX's text has only a mangled form of it."""
+
+    def name(line: re.Match[str]) -> str:
+        number = int(line[1])
+        if number >= len(names) or "metadata={" in line[0]:
+            return line[0]
+        path = names[number].encode(errors="backslashreplace").decode("latin-1")
+        escaped = _NEEDS_ESCAPE.sub(lambda it: f"\\{ord(it[0]):03o}", path)
+        return f'{line[0]}, metadata={{op_name="{escaped}"}}'
+
+    begin = text.index("\nENTRY ")
+    end = text.index("\n}", begin)
+    return text[:begin] + _PARAMETER.sub(name, text[begin:end]) + text[end:]
 
 
 def lower(
@@ -143,4 +160,5 @@ def lower(
         for kind, result in zip(stated, traced.jaxpr.out_avals, strict=True)
     ]
     text = lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True)
+    text = with_parameter_names(text, traced.jaxpr.jaxpr.debug_info.arg_names or ())
     return with_host_layouts(text, [*parameter_kinds, *result_kinds]), lowered.out_info
