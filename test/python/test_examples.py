@@ -1,9 +1,11 @@
 """The examples compute what JAX does, and the manual's code is code that runs."""
 
+import json
 import re
 import textwrap
 from pathlib import Path
 
+import finetune
 import jax
 import numpy as np
 import pytest
@@ -11,6 +13,11 @@ import train_offloaded
 import transformer
 
 PROJECT = Path(__file__).parents[2]
+PROSE = (
+    "The ferry leaves the harbour at seven each morning and takes about forty minutes to reach the "
+    "island. In summer it is full of visitors, but in winter most of the passengers are children "
+    "on their way to school."
+)
 
 
 def code_blocks(page: str, language: str) -> list[str]:
@@ -56,6 +63,69 @@ def test_gpt2_logits_match_jax() -> None:
     stats = streamed.forward.stats()
     assert stats.h2d_bytes == nbytes(model.layers)
     assert stats.device_peak_bytes < nbytes(model.shared) + nbytes(model.layers) / 3
+
+
+@pytest.fixture(scope="module")
+def smollm() -> dict[str, Path]:
+    try:
+        return finetune.locate(finetune.DEFAULT_MODEL)
+    except finetune.InputError as error:
+        pytest.skip(str(error))
+
+
+def test_finetuning_matches_jax_under_its_limit(
+    tmp_path: Path, smollm: dict[str, Path], capsys: pytest.CaptureFixture[str]
+) -> None:
+    text, saved = tmp_path / "text.txt", tmp_path / "saved"
+    text.write_text(PROSE, "utf-8-sig")
+    tokenizer = finetune.Tokenizer.from_file(str(smollm["tokenizer.json"])).compile()
+    tokens = np.array([tokenizer.encode(PROSE).ids], np.int32)
+    size = ["--steps=3", "--batch=1", f"--length={tokens.size - 1}"]  # Each step takes all of it.
+    finetune.main([str(text), *size, "--compare", f"--save={saved}"])
+
+    printed = capsys.readouterr().out
+    losses = [float(it) for it in re.findall(r"loss ([\d.]+)", printed)]
+    np.testing.assert_allclose(losses[:3], losses[3:], rtol=1e-4)
+    assert 2.5 < losses[0] < 3.5  # With any weight in the wrong place, it is far higher.
+    assert int(re.findall(r"holds (\d+) MiB on the device", printed)[0]) <= 384
+    model = finetune.load(str(saved))
+    loss = jax.jit(finetune.next_token_loss, static_argnums=0)(model.config, model.weights, tokens)
+    assert loss < losses[2] < losses[1] < losses[0]
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (None, "cannot read .*: No such file"),
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf\n", "is empty"),
+        (b"caf\xe9", "is not UTF-8: see byte 3"),
+        ("text".encode("utf-16"), "byte order mark of UTF-16"),
+        ("text".encode("utf-16-le"), "null bytes"),
+        (b"text", "has no config.json"),
+    ],
+)
+def test_finetuning_refuses_bad_input(tmp_path: Path, contents: bytes | None, message: str) -> None:
+    if contents is not None:
+        (tmp_path / "text.txt").write_bytes(contents)
+    with pytest.raises(SystemExit, match=message):
+        finetune.main([str(tmp_path / "text.txt"), f"--model={tmp_path}"])
+
+
+def test_finetuning_refuses_a_short_text_or_another_model(
+    tmp_path: Path, smollm: dict[str, Path]
+) -> None:
+    text = tmp_path / "text.txt"
+    text.write_text("One two three")
+    with pytest.raises(SystemExit, match="too short: found 3 tokens, and --length=3 needs 4"):
+        finetune.main([str(text), "--length=3"])
+    for name in finetune.FILES:
+        (tmp_path / name).write_text(json.dumps({"model_type": "gpt2"}))
+    with pytest.raises(SystemExit, match="is not a Llama model"):
+        finetune.main([str(text), f"--model={tmp_path}"])
+    (tmp_path / "config.json").write_bytes(smollm["config.json"].read_bytes())
+    with pytest.raises(SystemExit, match="cannot be read"):
+        finetune.main([str(text), f"--model={tmp_path}"])
 
 
 def test_python_manual_runs() -> None:
