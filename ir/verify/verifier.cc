@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ferry/ir/call_trees.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/limits.h"
 #include "ferry/ir/verify/expect.h"
@@ -21,6 +22,9 @@ absl::Status HeaderError(const Module& module, std::string_view message) {
   return absl::InvalidArgumentError(
       FormatDiagnostic(module.source(), module.header().location, "error", message));
 }
+
+// Counting distinct calls stops here, so that a module that is too large is refused quickly.
+constexpr int64_t kMaxSharedCalls = 100'000;
 
 // What a computation amounts to together with all that it calls.
 struct Extent {
@@ -41,6 +45,9 @@ class GraphVerifier {
         FERRY_RETURN_IF_ERROR(CheckInputsComeFirst(*instruction));
         FERRY_RETURN_IF_ERROR(AddCallees(*instruction, extent));
         FERRY_RETURN_IF_ERROR(CheckInstruction(*instruction));
+      }
+      if (extent.instructions > kMaxInlinedInstructions) {
+        FERRY_ASSIGN_OR_RETURN(extent.instructions, CountSharingCalls(*computation));
       }
       extents_[computation] = extent;
     }
@@ -100,17 +107,55 @@ class GraphVerifier {
     if (extent.call_depth > kMaxCallDepth) {
       return ErrorAt(instruction, Cat("calls nest deeper than the limit of ", kMaxCallDepth));
     }
-    if (extent.instructions > kMaxInlinedInstructions) {
-      return ErrorAt(instruction,
-                     Cat("with its calls inlined, this computation exceeds the limit of ",
-                         kMaxInlinedInstructions, " instructions"));
-    }
     return absl::OkStatus();
+  }
+
+  // A value, as the inlined call that it is in and its instruction's id.
+  using Value = std::pair<int64_t, int64_t>;
+  using DistinctCalls = absl::flat_hash_set<std::pair<const Computation*, std::vector<Value>>>;
+
+  absl::StatusOr<int64_t> CountSharingCalls(const Computation& computation) {
+    if (!trees_) trees_.emplace(module_);
+    DistinctCalls calls;
+    int64_t count = 0;
+    for (const Instruction* instruction : computation.PostOrder()) {
+      AddInlined(*instruction, /*frame=*/0, {}, calls, count);
+      if (count > kMaxInlinedInstructions || calls_opened_ > kMaxSharedCalls) {
+        return ErrorAt(*instruction,
+                       Cat("with its calls inlined, this computation exceeds the limit of ",
+                           kMaxInlinedInstructions, " instructions"));
+      }
+    }
+    return count;
+  }
+
+  void AddInlined(const Instruction& instruction, int64_t frame, absl::Span<const Value> arguments,
+                  DistinctCalls& calls, int64_t& count) {
+    ++count;
+    if (!trees_->IsTreeCall(instruction) || calls_opened_ > kMaxSharedCalls) {
+      for (const Computation* callee : instruction.callees()) {
+        count += extents_.at(callee).instructions;
+      }
+      return;
+    }
+    std::vector<Value> operands;
+    for (const Instruction* operand : instruction.operands()) {
+      const bool is_passed_on = frame > 0 && operand->Is(Opcode::kParameter);
+      operands.push_back(is_passed_on ? arguments[operand->parameter_number()]
+                                      : Value(frame, operand->id()));
+    }
+    if (!calls.emplace(instruction.callee(), operands).second) return;
+    const int64_t inner_frame = ++calls_opened_;
+    for (const Instruction* inner : instruction.callee()->instructions()) {
+      if (count <= kMaxInlinedInstructions) AddInlined(*inner, inner_frame, operands, calls, count);
+    }
   }
 
   const Module& module_;
   std::vector<bool> visited_;  // By id.
   absl::flat_hash_map<const Computation*, Extent> extents_;
+  std::optional<CallTrees> trees_;
+  int64_t calls_opened_ = 0;
 };
 
 absl::Status CheckDeclared(const Instruction& instruction, const Shape& declared) {

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "ferry/ir/builder.h"
+#include "ferry/ir/call_trees.h"
 #include "ferry/passes/simplify/substitution.h"
 
 namespace ferry {
@@ -71,6 +73,42 @@ Instruction* Inline(const Instruction& instruction) {
   }
 }
 
+// Inlining callees first would repeat a callee for each path to it, and there may be millions. So
+// trees of calls are opened from the top, and equal calls only once.
+bool InlineSharedTrees(Module& module) {
+  const CallTrees trees(module);
+  const auto is_tree_call = [&](const Instruction* it) { return trees.IsTreeCall(*it); };
+  std::vector<Computation*> pending = {module.entry()};
+  absl::flat_hash_set<const Computation*> seen;
+  bool changed = false;
+  while (!trees.empty() && !pending.empty()) {
+    Computation* computation = pending.back();
+    pending.pop_back();
+    absl::flat_hash_map<std::pair<const Computation*, Instructions>, Instruction*> results;
+    for (Instructions calls = computation->Callers(); std::ranges::any_of(calls, is_tree_call);
+         calls = computation->Callers()) {
+      for (Instruction* call : computation->PostOrder()) {
+        if (!is_tree_call(call)) continue;
+        Instruction*& result = results[{call->callee(), call->operands()}];
+        // Held by a tuple, it follows the replacement of a call that it may be.
+        if (result == nullptr) {
+          result = Builder(call).Tuple({InlineBefore(*call, *call->callee(), call->operands())});
+        }
+        Substitute(call, result->operand(0));
+        changed = true;
+      }
+    }
+    for (const auto& [call, holder] : results) computation->Remove(holder);
+    for (const Instruction* caller : computation->Callers()) {
+      for (Computation* callee : caller->callees()) {
+        if (seen.insert(callee).second) pending.push_back(callee);
+      }
+    }
+  }
+  if (changed) module.RemoveUnreachableComputations();
+  return changed;
+}
+
 bool UnshareComputations(Module& module) {
   bool changed = false;
   absl::flat_hash_map<const Computation*, bool> is_owned;
@@ -104,6 +142,7 @@ absl::StatusOr<bool> UnshareCallees(Module& module) {
 
 absl::StatusOr<bool> InlineCalls(Module& module) {
   bool changed = module.RemoveUnreachableComputations();
+  changed |= InlineSharedTrees(module);
   for (Instruction* instruction : module.PostOrder()) {
     if (Instruction* inlined = Inline(*instruction)) {
       Substitute(instruction, inlined);
