@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <utility>
 
 #include "ferry/api/plan_search.h"
+#include "ferry/api/planner.h"
 #include "ferry/codegen/lowering/lowering.h"
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/analysis/prediction.h"
+#include "ferry/passes/planning/boundary.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
@@ -19,43 +22,67 @@ bool HasLimits(const CompileOptions& options) {
   return limits.device_bytes || limits.host_bytes;
 }
 
-bool HasDecisions(const Module& module) {
-  return std::ranges::any_of(module.PostOrder(),
-                             [](const Instruction* it) { return DecisionOf(*it).has_value(); });
+Plan AsWritten(const CompileOptions& options) {
+  return {.budget = {.device_bytes = options.device_memory_limit,
+                     .host_bytes = options.host_memory_limit,
+                     .chunk_bytes = options.chunk_bytes}};
 }
 
 }  // namespace
 
-absl::Status Compiler::Optimize(Module& module) const {
-  if (!HasLimits(options_)) return pipeline_.Run(module, options_, observer_);
-  return Fit(module, [&] { return LowerForSize(module, options_); }).status();
-}
+absl::Status Compiler::Optimize(Module& module) const { return Fit(module).status(); }
 
-absl::StatusOr<Compiler::Lowered> Compiler::Fit(Module& module, Lowering lower) const {
-  const std::unique_ptr<Module> original = HasLimits(options_) ? module.Clone() : nullptr;
-  FERRY_RETURN_IF_ERROR(pipeline_.Run(module, options_, observer_));
-  if (original == nullptr) return lower();
-  if (!HasDecisions(module)) {
-    FERRY_ASSIGN_OR_RETURN(Lowered lowered, lower());
-    if (CheckLimits(FootprintOf(lowered.program), LimitsOf(options_)).ok()) return lowered;
+absl::StatusOr<Plan> Compiler::Fit(Module& module) const {
+  if (options_.plan != nullptr) {
+    FERRY_RETURN_IF_ERROR(pipeline_.Run(module, OptionsUnder(*options_.plan, options_), observer_));
+    return *options_.plan;
   }
-  FERRY_RETURN_IF_ERROR(Replan(*original, module));
-  return lower();
+  if (!HasLimits(options_)) {
+    FERRY_RETURN_IF_ERROR(pipeline_.Run(module, options_, observer_));
+    return AsWritten(options_);
+  }
+  FERRY_RETURN_IF_ERROR(pipeline_.Before("apply-plan").Run(module, options_, observer_));
+  const std::unique_ptr<Module> unplanned = module.Clone();
+  FERRY_ASSIGN_OR_RETURN(const std::optional<double> seconds, RunAsWritten(module));
+  if (seconds && !options_.device_memory_limit) return AsWritten(options_);
+
+  const auto start = std::chrono::steady_clock::now();
+  const Planner planner(*unplanned, pipeline_, options_,
+                        std::bind_front(&Compiler::LowerForSize, this));
+  std::optional<Trial> trial;
+  if (seconds) {
+    FERRY_ASSIGN_OR_RETURN(trial, planner.Improve(*seconds));
+    if (!trial) return AsWritten(options_);
+  } else {
+    FERRY_ASSIGN_OR_RETURN(trial, planner.Fit());
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (observer_) {
+    // Trials go unobserved, so show the one that won.
+    observer_({"search-plan", /*changed=*/true, elapsed.count()}, *unplanned);
+    FERRY_RETURN_IF_ERROR(pipeline_.From("apply-plan")
+                              .Run(*unplanned, OptionsUnder(trial->plan, options_), observer_));
+  }
+  module = std::move(*trial->module);
+  FERRY_RETURN_IF_ERROR(pipeline_.Verifiers().Run(module, options_));
+  return std::move(trial->plan);
 }
 
-absl::Status Compiler::Replan(const Module& original, Module& module) const {
-  const auto compile = [this](Module& trial,
-                              const CompileOptions& options) -> absl::StatusOr<Program> {
-    FERRY_RETURN_IF_ERROR(pipeline_.Run(trial, options));
-    FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerForSize(trial, options));
-    return std::move(lowered.program);
-  };
-  const auto start = std::chrono::steady_clock::now();
-  FERRY_ASSIGN_OR_RETURN(const CompileOptions planned, SearchPlan(original, options_, compile));
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  module = std::move(*original.Clone());
-  if (observer_) observer_({"search-plan", /*changed=*/true, elapsed.count()}, module);
-  return pipeline_.Run(module, planned, observer_);
+absl::StatusOr<std::optional<double>> Compiler::RunAsWritten(Module& module) const {
+  const MemoryLimits limits = LimitsOf(options_);
+  const Footprint boundary = {BoundaryBytes(module, MemorySpace::kDevice),
+                              BoundaryBytes(module, MemorySpace::kHost)};
+  if (!CheckLimits(boundary, limits).ok()) return std::nullopt;
+  FERRY_RETURN_IF_ERROR(
+      pipeline_.From("apply-plan").Before("offload-stacks").Run(module, options_, observer_));
+  if (!CheckLimits({.device_bytes = MemoryUsage(module).peak_bytes()}, limits).ok()) {
+    return std::nullopt;
+  }
+  FERRY_RETURN_IF_ERROR(pipeline_.From("offload-stacks").Run(module, options_, observer_));
+  FERRY_ASSIGN_OR_RETURN(const Program program, LowerForSize(module, options_));
+  if (!CheckLimits(FootprintOf(program), limits).ok()) return std::nullopt;
+  const MemoryUsage memory(module);
+  return Predictor(memory, options_).of(module.entry()).seconds;
 }
 
 absl::StatusOr<Compiler::Lowered> Compiler::LowerWith(const Module& module,
@@ -67,14 +94,17 @@ absl::StatusOr<Compiler::Lowered> Compiler::LowerWith(const Module& module,
   return Lowered{std::move(program), std::move(kernels)};
 }
 
-absl::StatusOr<Compiler::Lowered> Compiler::LowerForSize(const Module& module,
-                                                         const CompileOptions& options) const {
-  return LowerWith(module, options, [this](Module& host_module) -> HostProgram {
+absl::StatusOr<Program> Compiler::LowerForSize(const Module& module,
+                                               const CompileOptions& options) const {
+  const auto lower_for_host = [this](Module& host_module) -> HostProgram {
     Compiler host = ForHost();
     host.observer_ = nullptr;
-    FERRY_ASSIGN_OR_RETURN(Lowered lowered, host.Lower(host_module));
-    return std::make_shared<Program>(std::move(lowered.program));
-  });
+    FERRY_RETURN_IF_ERROR(host.Optimize(host_module));
+    FERRY_ASSIGN_OR_RETURN(Program program, host.LowerForSize(host_module, host.options_));
+    return std::make_shared<Program>(std::move(program));
+  };
+  FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerWith(module, options, lower_for_host));
+  return std::move(lowered.program);
 }
 
 absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
@@ -82,14 +112,23 @@ absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
     FERRY_ASSIGN_OR_RETURN(Compiled compiled, ForHost().Compile(host_module));
     return std::move(compiled.program);
   };
-  return Fit(module, [&] { return LowerWith(module, options_, compile_for_host); });
+  FERRY_ASSIGN_OR_RETURN(Plan plan, Fit(module));
+  FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerWith(module, options_, compile_for_host));
+  for (const Plan::Home& home : plan.homes) {
+    std::ranges::copy(home.arguments, std::back_inserter(lowered.program.rehomed_arguments));
+    std::ranges::copy(home.results, std::back_inserter(lowered.program.rehomed_results));
+  }
+  std::ranges::sort(lowered.program.rehomed_arguments);
+  std::ranges::sort(lowered.program.rehomed_results);
+  lowered.plan = std::move(plan);
+  return lowered;
 }
 
 absl::StatusOr<Compiler::Compiled> Compiler::Compile(Module& module) const {
   FERRY_ASSIGN_OR_RETURN(Lowered lowered, Lower(module));
   FERRY_ASSIGN_OR_RETURN(lowered.program.kernels, lowered.kernels->Compile());
   return Compiled{std::make_shared<Program>(std::move(lowered.program)),
-                  lowered.kernels->cache_hit()};
+                  lowered.kernels->cache_hit(), std::move(lowered.plan)};
 }
 
 Compiler Compiler::ForHost() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -10,6 +11,7 @@
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
 #include "ferry/passes/pipeline.h"
+#include "ferry/passes/planning/plan.h"
 #include "ferry/runtime/program.h"
 
 namespace ferry {
@@ -29,30 +31,32 @@ class Compiler {
   struct Lowered {
     Program program;
     std::unique_ptr<KernelCompiler> kernels;
+    Plan plan;
   };
   struct Compiled {
     std::shared_ptr<const Program> program;
     bool cache_hit = false;
+    Plan plan;
   };
 
   // Each goes one stage further than the one before. They rewrite `module` and add its warnings.
-  // The result fits the memory limits; see plan_search.h.
+  // The result fits the memory limits; see planner.h.
   absl::Status Optimize(Module& module) const;
   absl::StatusOr<Lowered> Lower(Module& module) const;
   absl::StatusOr<Compiled> Compile(Module& module) const;
 
  private:
-  using Lowering = absl::FunctionRef<absl::StatusOr<Lowered>()>;
   using HostStage = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Module&)>;
 
   Compiler ForHost() const;
-  // Runs the pipeline and then `lower`, and both again with a plan if the limits call for one.
-  absl::StatusOr<Lowered> Fit(Module& module, Lowering lower) const;
-  absl::Status Replan(const Module& original, Module& module) const;
+  // Runs the pipeline, with a plan if the limits call for one.
+  absl::StatusOr<Plan> Fit(Module& module) const;
+  // Runs it from apply-plan on, with no decisions. Gives the predicted time, if that fits.
+  absl::StatusOr<std::optional<double>> RunAsWritten(Module& module) const;
+  // Thunks that tell the footprint of an optimized module, and that cannot run.
+  absl::StatusOr<Program> LowerForSize(const Module& module, const CompileOptions& options) const;
   absl::StatusOr<Lowered> LowerWith(const Module& module, const CompileOptions& options,
                                     HostStage compile_for_host) const;
-  // Thunks that tell the footprint of an optimized module, and that cannot run.
-  absl::StatusOr<Lowered> LowerForSize(const Module& module, const CompileOptions& options) const;
 
   CompileOptions options_;
   Pipeline pipeline_ = DefaultPipeline();

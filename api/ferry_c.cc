@@ -38,9 +38,26 @@ struct FerryBuffer {
     buffer_.reset();
   }
 
+  // The caller may read or change memory whose address it knows, so that has to stay where it is.
+  void Anchor() const {
+    const std::scoped_lock lock(mutex_);
+    is_anchored_ = true;
+  }
+
+  void MoveTo(const ferry::Buffer& home) {
+    const std::scoped_lock lock(mutex_);
+    if (buffer_ && !is_anchored_) buffer_ = home;
+  }
+
+  ferry::MemorySpace space() const {
+    const std::scoped_lock lock(mutex_);
+    return (buffer_ ? buffer_->shape() : shape).space();
+  }
+
   const ferry::Shape shape;
 
  private:
+  mutable bool is_anchored_ = false;
   mutable std::mutex mutex_;
   std::optional<ferry::Buffer> buffer_;
 };
@@ -48,6 +65,7 @@ struct FerryBuffer {
 struct FerryExecutable {
   std::unique_ptr<ferry::Module> module;
   ferry::CompileOptions options;
+  ferry::Plan plan;
   std::unique_ptr<ferry::Executable> executable;
   std::vector<FerryShape> parameters;
   std::vector<FerryShape> results;
@@ -136,7 +154,9 @@ absl::Status CompileInto(FerryExecutable& made, const std::shared_ptr<Executor>&
   FERRY_ASSIGN_OR_RETURN(
       made.module,
       ParseModule({given.file_name != nullptr ? given.file_name : "<hlo>", std::move(hlo)}));
-  FERRY_ASSIGN_OR_RETURN(made.executable, Compile(executor, *made.module, compiler));
+  FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*made.module));
+  made.plan = std::move(compiled.plan);
+  FERRY_ASSIGN_OR_RETURN(made.executable, Executable::Load(executor, std::move(compiled.program)));
   const Program& program = made.executable->program();
   std::ranges::transform(program.argument_shapes, std::back_inserter(made.parameters), ShapeToC);
   std::ranges::transform(program.result_shapes, std::back_inserter(made.results), ShapeToC);
@@ -158,7 +178,10 @@ absl::StatusOr<std::vector<Buffer>> TakeArguments(const Executable& executable,
     }
     arguments.push_back(*std::move(buffer));
   }
-  FERRY_RETURN_IF_ERROR(executable.CheckArguments(arguments));
+  FERRY_RETURN_IF_ERROR(executable.MoveToHomes(arguments));
+  for (const int64_t leaf : executable.program().rehomed_arguments) {
+    handles[leaf]->MoveTo(arguments[leaf]);
+  }
   for (const Allocation& allocation : executable.program().allocations) {
     if (allocation.argument && allocation.result) handles[*allocation.argument]->Donate();
   }
@@ -248,7 +271,9 @@ FerryError* ferry_buffer_wrap(const FerryDevice* device, const FerryShape* shape
     if (data == nullptr && checked.byte_size() > 0) {
       return absl::InvalidArgumentError("the memory to wrap is null");
     }
-    return HandOver(Buffer::Wrap(device->executor, checked, data), buffer);
+    FERRY_RETURN_IF_ERROR(HandOver(Buffer::Wrap(device->executor, checked, data), buffer));
+    (*buffer)->Anchor();
+    return absl::OkStatus();
   });
 }
 
@@ -272,11 +297,16 @@ FerryError* ferry_buffer_read(const FerryBuffer* buffer, void* bytes, size_t siz
   });
 }
 
-FerryShape ferry_buffer_shape(const FerryBuffer* buffer) { return ShapeToC(buffer->shape); }
+FerryShape ferry_buffer_shape(const FerryBuffer* buffer) {
+  FerryShape shape = ShapeToC(buffer->shape);
+  shape.space = buffer->space() == MemorySpace::kHost ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE;
+  return shape;
+}
 
 bool ferry_buffer_is_donated(const FerryBuffer* buffer) { return !buffer->Get().ok(); }
 
 void* ferry_buffer_data(const FerryBuffer* buffer) {
+  buffer->Anchor();
   const absl::StatusOr<Buffer> held = buffer->Get();
   return held.ok() ? held->memory().data : nullptr;
 }
@@ -314,8 +344,8 @@ const char* ferry_executable_warnings(const FerryExecutable* executable) {
 
 const char* ferry_executable_report(const FerryExecutable* executable) {
   std::call_once(executable->report_made, [&] {
-    executable->report = ToText(
-        MakeReport(*executable->module, executable->executable->program(), executable->options));
+    executable->report = ToText(MakeReport(*executable->module, executable->executable->program(),
+                                           executable->options, executable->plan));
   });
   return executable->report.c_str();
 }

@@ -89,7 +89,7 @@ typedef struct {
 // `options` may be null.
 FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t size,
                           const FerryCompileOptions* options, FerryExecutable** executable);
-// The leaves of the parameters, and of the result.
+// The leaves of the parameters, and of the result, each with its home as its space.
 const FerryShape* ferry_executable_parameters(const FerryExecutable* executable, size_t* count);
 const FerryShape* ferry_executable_results(const FerryExecutable* executable, size_t* count);
 const char* ferry_executable_warnings(const FerryExecutable* executable);  // Empty if none.
@@ -113,7 +113,9 @@ typedef struct {
 
 // Returns when the run is over, with a new handle in each of `results`. An argument that the module
 // aliases to a result is donated: its handle is left without memory, unless the arguments are
-// rejected. `stream`, a CUstream or hipStream_t to compute on, and `statistics` may be null.
+// rejected. One whose home a memory limit has put on the host moves there, for good unless it is
+// wrapped or its address has been asked for. `stream`, a CUstream or hipStream_t to compute on, and
+// `statistics` may be null.
 FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const* arguments,
                           size_t argument_count, FerryBuffer** results, size_t result_count,
                           void* stream, FerryStatistics* statistics);

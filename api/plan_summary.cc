@@ -38,4 +38,10 @@ std::string ToJson(const PlanSummary& summary) {
   return json.dump(2) + '\n';
 }
 
+std::string ToJson(const PlanSummary& summary, const Plan& plan) {
+  auto json = nlohmann::ordered_json::parse(ToJson(summary));
+  json["plan"] = nlohmann::ordered_json::parse(ToJson(plan));
+  return json.dump(2) + '\n';
+}
+
 }  // namespace ferry

@@ -5,6 +5,7 @@
 
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
+#include "ferry/passes/planning/plan.h"
 #include "ferry/runtime/program.h"
 
 namespace ferry {
@@ -28,5 +29,7 @@ PlanSummary SummarizePlan(const Module& module, const Program& program,
                           const CompileOptions& options);
 
 std::string ToJson(const PlanSummary& summary);
+// With the decisions, under "plan".
+std::string ToJson(const PlanSummary& summary, const Plan& plan);
 
 }  // namespace ferry

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "ferry/passes/target.h"
 
 namespace ferry {
+
+struct Plan;
 
 struct CompileOptions {
   Target target = Target::Cpu();
@@ -35,6 +38,9 @@ struct CompileOptions {
   // The size of the pieces in which elementwise updates of host data are streamed, and in which
   // a convolution gathers its patches.
   int64_t chunk_bytes = int64_t{64} << 20;
+
+  // Decisions to carry out, in place of those that the compiler would make to meet the limits.
+  std::shared_ptr<const Plan> plan;
 };
 
 }  // namespace ferry

@@ -140,13 +140,46 @@ absl::Status Pipeline::InsertAfter(std::string_view name, Pass pass) {
   return Insert(name, 1, std::move(pass));
 }
 
+std::pair<Pipeline, Pipeline> Pipeline::Cut(std::string_view name, int64_t offset) const {
+  std::pair parts(*this, *this);
+  bool is_cut = false;
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    std::vector<Pass>& before = parts.first.stages_[i].passes;
+    std::vector<Pass>& from = parts.second.stages_[i].passes;
+    const auto found = std::ranges::find(before, name, &Pass::name);
+    const bool is_here = !is_cut && found != before.end();
+    const int64_t count = is_cut ? 0 : found - before.begin() + (is_here ? offset : 0);
+    if (is_cut) parts.first.stages_[i].verifier = nullptr;
+    before.erase(before.begin() + count, before.end());
+    from.erase(from.begin(), from.begin() + count);
+    is_cut |= is_here;
+  }
+  return parts;
+}
+
+Pipeline Pipeline::Before(std::string_view name) const { return Cut(name, 0).first; }
+Pipeline Pipeline::From(std::string_view name) const { return Cut(name, 0).second; }
+Pipeline Pipeline::After(std::string_view name) const { return Cut(name, 1).second; }
+
+Pipeline Pipeline::Unverified() const {
+  Pipeline passes = *this;
+  passes.verifies_ = false;
+  return passes;
+}
+
+Pipeline Pipeline::Verifiers() const {
+  Pipeline checks = *this;
+  for (Stage& stage : checks.stages_) stage.passes.clear();
+  return checks;
+}
+
 absl::Status Pipeline::Run(Module& module, const CompileOptions& options,
                            const PassObserver& observer) const {
   FERRY_RETURN_IF_ERROR(lookup_status_);
   Runner runner(module, options, observer);
-  FERRY_RETURN_IF_ERROR(runner.Require(Verify));
+  if (verifies_) FERRY_RETURN_IF_ERROR(runner.Require(Verify));
   for (const Stage& stage : stages_) {
-    if (stage.verifier) FERRY_RETURN_IF_ERROR(runner.Require(stage.verifier));
+    if (verifies_ && stage.verifier) FERRY_RETURN_IF_ERROR(runner.Require(stage.verifier));
     FERRY_RETURN_IF_ERROR(stage.repeats ? runner.RunToFixedPoint(stage.passes)
                                         : runner.RunOnce(stage.passes));
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -42,6 +43,14 @@ class Pipeline {
   absl::Status InsertBefore(std::string_view name, Pass pass);
   absl::Status InsertAfter(std::string_view name, Pass pass);
 
+  // Parts of it, cut at the first pass of that name, which it has. They keep earlier invariants.
+  Pipeline Before(std::string_view name) const;
+  Pipeline From(std::string_view name) const;
+  Pipeline After(std::string_view name) const;
+  // Only the passes, or only the checks.
+  Pipeline Unverified() const;
+  Pipeline Verifiers() const;
+
   // Verifies the input, and again after each pass that reports a change.
   absl::Status Run(Module& module, const CompileOptions& options,
                    const PassObserver& observer = nullptr) const;
@@ -56,7 +65,11 @@ class Pipeline {
   void AddStage(const std::vector<std::string_view>& names, bool repeats);
   absl::Status Insert(std::string_view name, int64_t offset, Pass pass);
 
+  // The passes before and from the one that lies `offset` after the named one.
+  std::pair<Pipeline, Pipeline> Cut(std::string_view name, int64_t offset) const;
+
   std::vector<Stage> stages_;
+  bool verifies_ = true;
   absl::Status lookup_status_;
 };
 

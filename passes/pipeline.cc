@@ -26,7 +26,12 @@ Pipeline DefaultPipeline() {
 
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));
   simplify();
-  p.Add("replay-residuals");  // Before fusion, which then treats a replay as any other arithmetic.
+  p.Add("scan-in-place");
+
+  // Before fusion, which then treats tiles and replays as any other arithmetic.
+  p.Add("apply-plan");
+  p.Add("replay-residuals");
+
   for (Pass& pass : LibraryPasses()) p.Add(std::move(pass));
   p.Add("expand-complex");  // For the arithmetic around library calls.
   simplify();
@@ -37,6 +42,7 @@ Pipeline DefaultPipeline() {
   p.Add("split-host-calls");
   p.Add("stream-updates");
   p.Add("forward-slices");
+  p.Add("keep-on-device");
 
   p.Add("schedule");
   p.Add("insert-copies");

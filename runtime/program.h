@@ -40,6 +40,10 @@ struct Program {
   // The largest buffers at the peak of each space, as text to add to an error about that space.
   std::string device_peak_note;
   std::string host_peak_note;
+  // The leaves that the planner, not the module, has put on the host, in ascending order. To the
+  // caller they are still device values, so a run moves them between the spaces as needed.
+  std::vector<int64_t> rehomed_arguments;
+  std::vector<int64_t> rehomed_results;
 };
 
 // A slice, with the space of its allocation.

@@ -6,7 +6,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "ferry/passes/planning/plan.h"
 #include "ferry/support/byte_size.h"
+#include "ferry/support/files.h"
+#include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -101,6 +104,13 @@ std::vector<Flag> CompileOptionFlags(CompileOptions& options) {
          return absl::SimpleAtoi(ToAbsl(text), &price) && price >= 0
                     ? absl::OkStatus()
                     : absl::InvalidArgumentError("expected an integer that is not negative");
+       }},
+      {"--plan=FILE", "Carry out this plan, from --emit=plan, instead of making one",
+       [&](std::string_view path) -> absl::Status {
+         FERRY_ASSIGN_OR_RETURN(const std::string text, ReadFile(std::string(path)));
+         FERRY_ASSIGN_OR_RETURN(Plan plan, ParsePlan(text));
+         options.plan = std::make_shared<Plan>(std::move(plan));
+         return absl::OkStatus();
        }},
       SwitchFlag("--exact-f32", "Never use TF32 for f32 dots", options.exact_f32),
       SwitchFlag("--no-blas", "Generate kernels for matrix products", options.use_blas, false),

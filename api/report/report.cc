@@ -161,4 +161,11 @@ Report MakeReport(const Module& module, const Program& program, const CompileOpt
   return ReportBuilder(module, options).Build(SummarizePlan(module, program, options));
 }
 
+Report MakeReport(const Module& module, const Program& program, const CompileOptions& options,
+                  Plan plan) {
+  Report report = MakeReport(module, program, options);
+  report.plan = std::move(plan);
+  return report;
+}
+
 }  // namespace ferry

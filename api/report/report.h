@@ -49,10 +49,13 @@ struct Report {
   std::vector<Group> exposed;  // With the time for which compute waits.
   std::vector<Span> spans;
   std::vector<Sample> samples;
+  Plan plan;
 };
 
 // `program` was lowered from `module`.
 Report MakeReport(const Module& module, const Program& program, const CompileOptions& options);
+Report MakeReport(const Module& module, const Program& program, const CompileOptions& options,
+                  Plan plan);
 
 std::string ToText(const Report& report);
 // One page that loads nothing else.

@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <ranges>
 #include <string_view>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "ferry/api/report/report.h"
 #include "ferry/support/byte_size.h"
@@ -7,6 +10,8 @@
 
 namespace ferry {
 namespace {
+
+constexpr size_t kListedLines = 24;
 
 std::string Milliseconds(double milliseconds) { return absl::StrFormat("%.3f ms", milliseconds); }
 
@@ -23,12 +28,53 @@ std::string DescribeSpace(std::string_view name, int64_t peak, const Report::Spa
 
 std::string DescribeGroups(std::string_view title, const std::vector<Report::Group>& groups) {
   std::string text = Cat("\n", title, groups.empty() ? ": none\n" : ":\n");
-  for (const Report::Group& group : groups) {
+  for (const Report::Group& group : groups | std::views::take(kListedLines)) {
     absl::StrAppendFormat(&text, "%12s  %11s  %5d x %s\n", Milliseconds(1e3 * group.seconds),
                           FormatByteSize(group.bytes), group.count, group.description);
     if (!group.reason.empty()) absl::StrAppendFormat(&text, "%35sbecause %s\n", "", group.reason);
   }
+  double rest = 0;
+  for (const Report::Group& group : groups | std::views::drop(kListedLines)) rest += group.seconds;
+  if (groups.size() > kListedLines) {
+    absl::StrAppendFormat(&text, "%12s  in %d more\n", Milliseconds(1e3 * rest),
+                          groups.size() - kListedLines);
+  }
   return text;
+}
+
+// Decisions that read alike, such as those for each of a model's layers, share a line.
+template <typename Decision>
+std::string DescribeDecisions(std::string_view title, const std::vector<Decision>& decisions) {
+  std::vector<std::pair<std::string, int64_t>> lines;
+  absl::flat_hash_map<std::string, size_t> places;
+  for (const Decision& decision : decisions) {
+    const auto [place, is_new] = places.try_emplace(decision.summary, lines.size());
+    if (is_new) lines.emplace_back(decision.summary, 0);
+    ++lines[place->second].second;
+  }
+  std::string text = lines.empty() ? "" : Cat("\n", title, ":\n");
+  for (size_t i = 0; i < std::min(lines.size(), kListedLines); ++i) {
+    const auto& [line, count] = lines[i];
+    Append(text, "  ", count > 1 ? Cat(count, " x ") : "", line, "\n");
+  }
+  if (lines.size() > kListedLines) {
+    Append(text, "  and ", lines.size() - kListedLines, " more, which --emit=plan lists\n");
+  }
+  return text;
+}
+
+std::string DescribePlan(const Plan& plan) {
+  std::vector<Plan::Home> homes = plan.homes;
+  std::ranges::stable_sort(homes, std::greater(), &Plan::Home::bytes);
+  int64_t bytes = 0;
+  for (Plan::Home& home : homes) {
+    bytes += home.bytes;
+    home.summary = absl::StrFormat("%10s  %s", FormatByteSize(home.bytes), home.summary);
+  }
+  return Cat(DescribeDecisions(Cat("At home on the host, ", FormatByteSize(bytes)), homes),
+             DescribeDecisions("Streamed", plan.absorptions),
+             DescribeDecisions("Checkpointed", plan.checkpoints),
+             DescribeDecisions("Replayed", plan.replays), DescribeDecisions("Tiled", plan.tilings));
 }
 
 }  // namespace
@@ -42,6 +88,7 @@ std::string ToText(const Report& report) {
                  Milliseconds(summary.predicted_exposed_host_compute_ms), " for host compute\n"),
              Cat("Transfers: ", FormatByteSize(summary.h2d_bytes), " to the device, ",
                  FormatByteSize(summary.d2h_bytes), " to the host\n"),
+             DescribePlan(report.plan),
              DescribeSpace("Device", summary.device_peak_bytes, report.device),
              DescribeSpace("Host", summary.host_peak_bytes, report.host),
              DescribeGroups("Offloaded", report.offloaded),

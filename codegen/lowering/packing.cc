@@ -10,7 +10,8 @@ namespace ferry {
 namespace {
 
 // Placing each reservation among all the others packs tighter, but takes quadratic time.
-constexpr size_t kMaxQuadraticCount = 4096;
+constexpr size_t kMaxQuadraticCount = 32768;
+constexpr int32_t kWindowCount = 64;
 
 template <typename Key>
 std::vector<int32_t> SortedBy(absl::Span<const Reservation> reservations, Key key) {
@@ -85,22 +86,40 @@ Packing PackInTimeOrder(absl::Span<const Reservation> reservations) {
   return packing;
 }
 
-// Puts each in turn at the lowest offset that those before it leave free.
+// Puts each in turn at the lowest offset that those before it leave free. Time is cut into windows,
+// so that a reservation meets only those that are near it.
 Packing PackLowest(absl::Span<const Reservation> reservations, const std::vector<int32_t>& order) {
+  struct Placed {
+    int64_t begin, end;
+    int32_t first, last;
+  };
+  const int32_t times = std::ranges::max(reservations, {}, &Reservation::last).last + 1;
+  const int32_t width = times / kWindowCount + 1;
+  std::vector<std::vector<Placed>> windows(kWindowCount);  // Each by offset.
+  std::vector<size_t> passed;
   Packing packing{std::vector<int64_t>(reservations.size())};
-  std::vector<int32_t> placed;  // By offset.
   for (const int32_t id : order) {
     const Reservation& next = reservations[id];
+    const auto met = absl::MakeSpan(windows).subspan(next.first / width,
+                                                     next.last / width - next.first / width + 1);
     int64_t& offset = packing.offsets[id];
-    for (const int32_t other_id : placed) {
-      const Reservation& other = reservations[other_id];
-      if (other.last < next.first || next.last < other.first) continue;
-      if (offset + next.size <= packing.offsets[other_id]) break;
-      offset = std::max(offset, packing.offsets[other_id] + other.size);
+    passed.assign(met.size(), 0);
+    for (int64_t tried = -1; std::exchange(tried, offset) != offset;) {
+      for (size_t w = 0; w < met.size(); ++w) {
+        for (size_t& i = passed[w]; i < met[w].size() && met[w][i].begin < offset + next.size;
+             ++i) {
+          const Placed& other = met[w][i];
+          if (other.last >= next.first && next.last >= other.first) {
+            offset = std::max(offset, other.end);
+          }
+        }
+      }
     }
     packing.size = std::max(packing.size, offset + next.size);
-    const auto offset_of = [&](int32_t it) { return packing.offsets[it]; };
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), id);
+    for (std::vector<Placed>& window : met) {
+      window.insert(std::ranges::upper_bound(window, offset, {}, &Placed::begin),
+                    {offset, offset + next.size, next.first, next.last});
+    }
   }
   return packing;
 }
@@ -109,7 +128,7 @@ Packing PackLowest(absl::Span<const Reservation> reservations, const std::vector
 
 Packing Pack(absl::Span<const Reservation> reservations) {
   Packing best = PackInTimeOrder(reservations);
-  if (reservations.size() > kMaxQuadraticCount) return best;
+  if (reservations.empty() || reservations.size() > kMaxQuadraticCount) return best;
   const auto largest = [](const Reservation& it) {
     return std::pair(-it.size, it.first - it.last);
   };

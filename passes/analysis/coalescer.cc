@@ -38,6 +38,16 @@ BufferPlace Coalescer::PlaceOf(const ByteView& view) const {
   return place;
 }
 
+bool Coalescer::MayOverwrite(const Instruction& operation, int32_t output, int32_t operand) const {
+  if (!operation.Is(Opcode::kFusion) ||
+      std::ranges::count(operation.operands(), operation.operand(operand)) > 1) {
+    return MayOverwriteOperand(operation, output, operand);
+  }
+  const auto [known, is_new] = overwrites_.try_emplace({operation.callee(), output, operand});
+  if (is_new) known->second = MayOverwriteOperand(operation, output, operand);
+  return known->second;
+}
+
 // Whether every operand that shares bytes with the piece that begins `next` can bear its writing.
 bool Coalescer::MayWriteOverOperands(const Life& next) const {
   const ArrayValue& value = flow_.values()[next.value];
@@ -61,7 +71,7 @@ bool Coalescer::MayWriteOverOperands(const Life& next) const {
     // A host program is compiled for the aliasing that it gets, which is one operand to a result.
     const bool allowed = step.operation->IsCustomCall(kHostExecute)
                              ? ++overwritten == 1
-                             : MayOverwriteOperand(*step.operation, output.leaf, read.operand);
+                             : MayOverwrite(*step.operation, output.leaf, read.operand);
     if (!allowed) return false;
   }
   return true;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "ferry/passes/analysis/aliasing.h"
 #include "ferry/passes/analysis/dataflow.h"
 
@@ -64,7 +66,11 @@ class Coalescer {
   bool MayWriteOverOperands(const Life& next) const;
   bool Interfere(const Group& inner, const Group& outer, int64_t offset) const;
 
+  bool MayOverwrite(const Instruction& operation, int32_t output, int32_t operand) const;
+
   const Dataflow& flow_;
+  // By fused computation, output and operand. Each answer takes an analysis of the whole kernel.
+  mutable absl::flat_hash_map<std::tuple<const Computation*, int32_t, int32_t>, bool> overwrites_;
   std::vector<Group> groups_;
   std::vector<int32_t> groups_of_;  // By value.
 };

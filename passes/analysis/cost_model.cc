@@ -1,9 +1,14 @@
 #include "ferry/passes/analysis/cost_model.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "absl/container/flat_hash_map.h"
 #include "ferry/ir/computation.h"
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/fusion/kernel_analysis.h"
+#include "ferry/passes/fusion/work.h"
 
 namespace ferry {
 namespace {
@@ -48,6 +53,7 @@ int64_t BytesMoved(const Instruction& operation) {
 }
 
 double MultiplyAdds(const Instruction& operation) {
+  if (!operation.shape().is_array()) return 0;
   const auto results = static_cast<double>(operation.shape().element_count());
   if (operation.Is(Opcode::kDot)) {
     const Dims& contracting = operation.attrs<DotAttrs>().lhs_contracting;
@@ -82,7 +88,54 @@ double MatrixSeconds(const Instruction& operation, const CompileOptions& options
   return 2 * multiply_adds / (ByteWidth(type) <= 2 ? hardware.matrix_flops_16bit : wide_rate);
 }
 
+// How many elements of each member a kernel computes. One that is read at several positions, or
+// through a broadcast, is computed for each; a scalar or a row's statistic only once.
+double SimpleInstructions(const Instruction& operation) {
+  if (operation.Is(Opcode::kFusion) && operation.attrs<FusionAttrs>().kind == FusionKind::kGemm) {
+    return 0;
+  }
+  if (!operation.Is(Opcode::kFusion) && !HasIndexedForm(operation)) return 0;
+  struct Demand {
+    double in_place = 0;  // Users at one position share an evaluation.
+    double elsewhere = 0;
+  };
+  const KernelBody body = KernelBody::Of(operation);
+  const bool has_rows = std::ranges::any_of(
+      body.members, [](const Instruction* member) { return member->Is(Opcode::kReduce); });
+  absl::flat_hash_map<const Instruction*, Demand> demands;
+  for (const Instruction* output : body.outputs) {
+    const bool updates = output->Is(Opcode::kDynamicUpdateSlice);
+    demands[output].in_place = ElementCount(updates ? *output->operand(1) : *output);
+  }
+  double instructions = 0;
+  for (const Instruction* member : std::views::reverse(body.members)) {
+    const double size = ElementCount(*member);
+    const Demand demand = demands[member];
+    double count = demand.in_place + demand.elsewhere;
+    if (size <= 1 || member->Is(Opcode::kReduce)) count = std::min(count, size);
+    if (count == 0) continue;
+    if (MultiplyAdds(*member) == 0) instructions += count * WorkPerElement(*member);
+    for (int64_t i = 0; i < member->operand_count(); ++i) {
+      Demand& of_operand = demands[member->operand(i)];
+      const double reads = count * ReadsPerElement(*member, i);
+      if (member->Is(Opcode::kBroadcast) && has_rows) {
+        of_operand.in_place = std::min<double>(reads, ElementCount(*member->operand(i)));
+      } else if (PreservesPositions(*member, i) || member->Is(Opcode::kReduce)) {
+        of_operand.in_place = std::max(of_operand.in_place, reads);
+      } else {
+        of_operand.elsewhere += reads;
+      }
+    }
+  }
+  return instructions;
+}
+
 }  // namespace
+
+double ArithmeticSeconds(double instructions, const Hardware& hardware) {
+  // The f32 rate counts a fused multiply-add as two operations.
+  return instructions / (hardware.matrix_flops_f32 / 2);
+}
 
 std::optional<Engine> EngineOf(const Instruction& instruction) {
   if (WrappedOperation(instruction).IsCustomCall(kHostExecute)) return Engine::kHostCompute;
@@ -120,8 +173,9 @@ double EstimateSeconds(const Instruction& instruction, const CompileOptions& opt
   if (operation.IsCustomCall(kAllocateBuffer)) return 0;
   const double rate =
       operation.shape().on_host() ? hardware.host_memory_rate : hardware.memory_rate;
-  return hardware.launch_seconds +
-         std::max(BytesMoved(operation) / rate, MatrixSeconds(operation, options));
+  const double arithmetic = MatrixSeconds(operation, options) +
+                            ArithmeticSeconds(SimpleInstructions(operation), hardware);
+  return hardware.launch_seconds + std::max(BytesMoved(operation) / rate, arithmetic);
 }
 
 }  // namespace ferry

@@ -19,6 +19,9 @@ std::optional<Engine> EngineOf(const Instruction& instruction);
 // With nothing else running. Not for control flow, whose cost is that of its computations.
 double EstimateSeconds(const Instruction& instruction, const CompileOptions& options);
 
+// For that many simple instructions within a kernel, as fusion/work.h counts them.
+double ArithmeticSeconds(double instructions, const Hardware& hardware);
+
 // The bytes of a host call's device operands and device results, which the runtime stages.
 struct StagedBytes {
   int64_t to_host = 0;

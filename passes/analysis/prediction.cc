@@ -63,8 +63,11 @@ class Simulation {
 
   bool IsRotating(const FlowStep& step, Engine engine) const {
     if (distance_ == 0 || EngineOf(*step.instruction) != engine) return false;
-    // A load of what the same iteration has put on the host cannot go ahead.
-    return engine == Engine::kDeviceToHost || flow_.values()[step.operands[0].value].step < 0;
+    if (engine == Engine::kDeviceToHost) return true;
+    // A load waits for the loop's earlier stores to its array. The parameters are the first values.
+    const int32_t source = step.operands[0].value;
+    return flow_.values()[source].step < 0 &&
+           (source >= flow_.results().size() || flow_.results()[source].value == source);
   }
 
   void ForEachRotating(Engine engine, absl::FunctionRef<void(int32_t)> visit) const {
@@ -148,10 +151,13 @@ Predictor::Predictor(const MemoryUsage& memory, const CompileOptions& options)
     : memory_(memory), options_(options) {
   for (const auto& flow : memory.flows().callees_first()) {
     for (const FlowStep& step : flow->steps()) {
-      const Instruction& loop = *step.operation;
-      if (!loop.Is(Opcode::kWhile)) continue;
-      Prediction whole = PredictLoop(loop, RingSize(loop));
-      predictions_[loop.while_body()] = std::move(whole);
+      const Instruction& operation = *step.operation;
+      if (operation.Is(Opcode::kFusion) && !kernel_seconds_.contains(operation.callee())) {
+        kernel_seconds_[operation.callee()] = EstimateSeconds(operation, options);
+      }
+      if (!operation.Is(Opcode::kWhile)) continue;
+      Prediction whole = PredictLoop(operation, RingSize(operation));
+      predictions_[operation.while_body()] = std::move(whole);
     }
     Prediction once = Simulation(*this, *flow, /*ring_size=*/1).Run(1);
     predictions_[&flow->computation()] = std::move(once);
@@ -180,6 +186,7 @@ const Prediction* Predictor::Nested(const Instruction& operation) const {
 double Predictor::Seconds(const Dataflow& flow, const FlowStep& step) const {
   if (const Prediction* nested = Nested(*step.operation)) return nested->seconds;
   if (memory_.of(&flow.computation()).aliasing.IsFree(step)) return 0;
+  if (step.operation->Is(Opcode::kFusion)) return kernel_seconds_.at(step.operation->callee());
   return EstimateSeconds(*step.instruction, options_);
 }
 

@@ -54,6 +54,8 @@ class Predictor {
   const MemoryUsage& memory_;
   const CompileOptions& options_;
   absl::flat_hash_map<const Computation*, Prediction> predictions_;
+  // By fused computation, which the copies of an unrolled loop's body share.
+  absl::flat_hash_map<const Computation*, double> kernel_seconds_;
 };
 
 }  // namespace ferry

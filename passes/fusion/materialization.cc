@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/fusion/kernel_analysis.h"
 #include "ferry/passes/fusion/work.h"
 
@@ -193,7 +194,7 @@ class Planner {
     }
     if (repeated > kMaxRepeatedInstructions) return false;
     const auto seconds = [&](double bytes, double instructions) {
-      return bytes / hardware_.memory_rate + instructions / (hardware_.matrix_flops_f32 / 2);
+      return bytes / hardware_.memory_rate + ArithmeticSeconds(instructions, hardware_);
     };
     // The write is not counted: the kernel that stores a value usually merges with one that reads
     // it, and that saves as many bytes.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ferry/ir/builder.h"
+#include "ferry/passes/library/dot_transposes.h"
 #include "ferry/passes/library/gemm_fusion.h"
 #include "ferry/passes/library/gemm_mapping.h"
 #include "ferry/passes/library/library_types.h"
@@ -115,7 +116,7 @@ Instruction* MultiplyAndReduce(const Instruction& dot) {
 // Without a BLAS the CPU has only the loop emitter, which takes a dot as it is.
 bool RewriteMatrixProduct(Instruction& dot, const CompileOptions& options) {
   if (!options.use_blas && !options.target.uses_gpu_kernels()) return false;
-  Instruction* fusion = FuseGemm(ConvertToBlasTypes(dot));
+  Instruction* fusion = FuseGemm(ConvertToBlasTypes(MoveTransposesToSmallerSide(dot)));
   if (fusion != nullptr && !options.use_blas) fusion->SetFrontendAttribute(kGeneratedGemm, "true");
   return fusion != nullptr;
 }
@@ -135,7 +136,8 @@ absl::StatusOr<bool> RewriteDots(Module& module, const CompileOptions& options) 
   for (const Computation* computation : module.ControlFlowComputations()) {
     // Producers first: a transpose that a result absorbs is gone for all of its users.
     for (Instruction* instruction : computation->PostOrder()) {
-      if (IsOnDevice(*instruction, Opcode::kDot)) changed |= RewriteDot(*instruction, options);
+      if (instruction->removed() || !IsOnDevice(*instruction, Opcode::kDot)) continue;
+      changed |= RewriteDot(*instruction, options);
     }
   }
   return changed;

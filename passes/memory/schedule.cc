@@ -1,6 +1,7 @@
 #include "ferry/passes/memory/schedule.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <vector>
 
@@ -8,11 +9,14 @@
 #include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/analysis/dataflow.h"
 #include "ferry/passes/analysis/plain_steps.h"
+#include "ferry/passes/analysis/unfused_estimates.h"
 #include "ferry/passes/memory/update_order.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
 namespace {
+
+constexpr int32_t kMostSharers = 4;
 
 class ListScheduler {
  public:
@@ -27,9 +31,9 @@ class ListScheduler {
       if (nodes_[id].inputs.empty()) unblocked_.push_back(id);
     }
     for (Settle(); !runnable_.empty(); Settle()) {
-      const std::set<int32_t>& best = !eager_.empty() ? eager_ : ready_;
-      const int32_t next = *(best.empty() ? runnable_ : best).begin();
-      for (std::set<int32_t>* set : {&eager_, &ready_, &runnable_}) set->erase(next);
+      const std::array sets = {&stores_, &eager_, &ready_, &runnable_};
+      const int32_t next = *(*std::ranges::find(sets, false, &std::set<int32_t>::empty))->begin();
+      for (std::set<int32_t>* set : sets) set->erase(next);
       EmitWithInputs(next);
       Release(next);
     }
@@ -93,9 +97,22 @@ class ListScheduler {
     }
   }
 
+  // Whether it only casts or unpacks what is there from the start, such as a weight.
+  bool Prepares(const FlowStep& step) const {
+    if (step.outputs.size() != 1 || EngineOf(*step.instruction) || RunsAlone(*step.operation)) {
+      return false;
+    }
+    const Array& result = arrays_[step.outputs[0].value];
+    return !result.is_kept && std::ranges::all_of(step.operands, [&](const ByteView& operand) {
+      const int32_t definer = flow_.values()[operand.value].step;
+      return operand.size <= 4 * result.cost &&
+             (definer < 0 || nodes_[flow_.steps()[definer].position].lazy);
+    });
+  }
+
   bool IsLazy(const FlowStep& step) const {
     if (step.operation->HasSideEffect()) return false;
-    return TransferDirection(*step.instruction) == Direction::kHostToDevice ||
+    return TransferDirection(*step.instruction) == Direction::kHostToDevice || Prepares(step) ||
            std::ranges::all_of(step.operands, [&](const ByteView& operand) {
              return flow_.values()[operand.value].definer->Is(Opcode::kConstant);
            });
@@ -132,7 +149,8 @@ class ListScheduler {
     }
   }
 
-  // The change in device memory if the step ran now, with the lazy steps that it would pull in.
+  // The change in device memory if the step ran now, with the lazy steps that it would pull in. An
+  // array's last few readers share the credit for freeing it, or none would be the first to run.
   int64_t Growth(const Node& node) const {
     int64_t growth = 0;
     for (const StepOutput& output : node.step->outputs) growth += arrays_[output.value].cost;
@@ -142,7 +160,9 @@ class ListScheduler {
       if (value.step >= 0 && !nodes_[flow_.steps()[value.step].position].emitted) {
         growth += array.cost;
       }
-      if (array.readers_left == 1 && !array.is_kept) growth -= array.cost;
+      if (array.readers_left <= kMostSharers && !array.is_kept) {
+        growth -= array.cost / array.readers_left;
+      }
     }
     return growth;
   }
@@ -153,7 +173,10 @@ class ListScheduler {
     runnable_.insert(id);
     if (node.missing_wishes > 0) return;
     ready_.insert(id);
-    if (Growth(node) <= 0) eager_.insert(id);
+    if (Growth(node) > 0) return;
+    eager_.insert(id);
+    const bool is_store = TransferDirection(*node.step->instruction) == Direction::kDeviceToHost;
+    if (is_store) stores_.insert(id);
   }
 
   // Lets the node's successors count on it: it has run, or is lazy and could.
@@ -199,7 +222,7 @@ class ListScheduler {
   void Emit(int32_t id) {
     order_.push_back(flow_.order()[id]);
     for (const int32_t value : nodes_[id].arrays_read) {
-      if (--arrays_[value].readers_left != 1) continue;
+      if (--arrays_[value].readers_left > kMostSharers) continue;
       for (const int32_t reader : arrays_[value].readers) Reconsider(reader);
     }
   }
@@ -211,6 +234,7 @@ class ListScheduler {
   std::set<int32_t> runnable_;  // Their inputs are there.
   std::set<int32_t> ready_;     // So are the readers that they should follow.
   std::set<int32_t> eager_;     // And they take no memory.
+  std::set<int32_t> stores_;    // And they free what was only made to leave.
   Instructions order_;
 };
 

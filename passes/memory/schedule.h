@@ -9,7 +9,7 @@ namespace ferry {
 // It keeps to the program's order, except that
 //   - a step that needs no more memory than it frees runs as soon as it can, which is what moves a
 //     piece of an optimizer's update up to the gradient that it consumes;
-//   - loads and fills run just before their first user;
+//   - loads, fills and casts of arguments run just before their first user;
 //   - readers of an array run before a step that could overwrite it in place.
 // Barriers have then done their work and are removed.
 absl::StatusOr<bool> Schedule(Module& module);

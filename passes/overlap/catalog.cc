@@ -1,6 +1,7 @@
 #include "ferry/passes/overlap/async_transfers.h"
 #include "ferry/passes/overlap/forward_slices.h"
 #include "ferry/passes/overlap/hide_latency.h"
+#include "ferry/passes/overlap/keep_on_device.h"
 #include "ferry/passes/overlap/pipeline_loops.h"
 #include "ferry/passes/overlap/split_host_calls.h"
 #include "ferry/passes/overlap/stream_updates.h"
@@ -16,6 +17,7 @@ std::vector<Pass> OverlapPasses() {
        SplitHostCalls},
       {"stream-updates", "Run elementwise updates of host data a piece at a time", StreamUpdates},
       {"forward-slices", "Read a slice from the update that wrote it", ForwardSlices},
+      {"keep-on-device", "Undo the planned transfers that unrolling made needless", KeepOnDevice},
       {"pipeline-loops", "Give the transfers of the remaining loops rotating buffers",
        PipelineLoops},
       {"async-transfers", "Turn transfers and host calls into start and done pairs",

@@ -32,6 +32,8 @@ class Chain {
   }
 
   const std::vector<Forwarding>& forwardings() const { return forwardings_; }
+  // Slices of what no update has touched so far.
+  const Instructions& untouched() const { return untouched_; }
   bool is_otherwise_needed() const { return is_otherwise_needed_; }
 
  private:
@@ -51,11 +53,23 @@ class Chain {
         } else if (Instruction* writer = SoleWriter(*user)) {
           forwardings_.push_back({user, writer});
         } else {
+          if (IsUntouched(*user)) untouched_.push_back(user);
           is_otherwise_needed_ = true;
         }
       }
     }
     return next;
+  }
+
+  bool IsUntouched(const Instruction& slice) {
+    const std::optional<ElementRange> range =
+        slice.Is(Opcode::kSlice) ? ContiguousRange(slice) : std::nullopt;
+    bool is_untouched = range.has_value();
+    if (range) {
+      writers_.Visit(range->begin, range->end,
+                     [&](int64_t, int64_t, Instruction*) { is_untouched = false; });
+    }
+    return is_untouched;
   }
 
   Instruction* SoleWriter(const Instruction& slice) {
@@ -73,6 +87,7 @@ class Chain {
 
   RangeMap<Instruction*> writers_;
   std::vector<Forwarding> forwardings_;
+  Instructions untouched_;
   bool is_otherwise_needed_ = false;
 };
 
@@ -110,6 +125,12 @@ absl::StatusOr<bool> ForwardSlices(Module& module) {
     for (Instruction* first : computation->PostOrder()) {
       if (first->removed() || visited.contains(first) || !IsStaticUpdate(*first)) continue;
       const Chain chain(first, visited);
+      // Such a load need not wait for the stores before it.
+      for (Instruction* load : first->shape().on_host() ? chain.untouched() : Instructions()) {
+        load->SetOperand(
+            0, Builder(load).Reshape(first->operand(0), load->operand(0)->shape().dims()));
+        changed = true;
+      }
       // A second host copy of a layer would be a second transfer.
       if (first->shape().on_host() && chain.is_otherwise_needed()) continue;
       Forward(chain);

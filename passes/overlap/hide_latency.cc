@@ -15,6 +15,7 @@ namespace {
 
 // Shares of the spare memory to try.
 constexpr std::array kBudgetShares = {0.0, 1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2, 3.0 / 4, 1.0};
+constexpr size_t kLongSchedule = 4000;
 // More memory has to save this share of the time.
 constexpr double kWorthwhileGain = 0.005;
 
@@ -35,10 +36,12 @@ int64_t SpareBytes(const MemoryUsage& memory, const CompileOptions& options) {
 }
 
 // Each only once: under a tight limit nothing is spare, and nearly all are the same.
-std::vector<OverlapBudget> BudgetsToTry(const OverlapProblem& problem, int64_t spare) {
+std::vector<OverlapBudget> BudgetsToTry(const OverlapProblem& problem, int64_t spare,
+                                        bool takes_all) {
   const int64_t base = std::ranges::max(problem.profile);
   std::vector<OverlapBudget> budgets;
   for (const double share : kBudgetShares) {
+    if (takes_all && share < 1) continue;
     const auto extra = static_cast<int64_t>(share * spare);
     const int64_t total = base + extra;
     // Early loads can crowd out late stores, and values that stay can crowd out both.
@@ -54,10 +57,12 @@ std::vector<OverlapBudget> BudgetsToTry(const OverlapProblem& problem, int64_t s
 }
 
 OverlapSchedule ChooseSchedule(const OverlapProblem& problem, int64_t spare,
-                               const Hardware& hardware) {
+                               const CompileOptions& options) {
+  // A plan has set the spare memory aside for this, and a long schedule is dear to simulate.
+  const bool takes_all = options.plan != nullptr && problem.nodes.size() > kLongSchedule;
   std::vector<OverlapSchedule> candidates;
-  for (const OverlapBudget& budget : BudgetsToTry(problem, spare)) {
-    candidates.push_back(ScheduleOverlap(problem, budget, hardware));
+  for (const OverlapBudget& budget : BudgetsToTry(problem, spare, takes_all)) {
+    candidates.push_back(ScheduleOverlap(problem, budget, options.target.hardware));
   }
   const double best = std::ranges::min_element(candidates, {}, &OverlapSchedule::seconds)->seconds;
   std::erase_if(candidates, [&](const OverlapSchedule& candidate) {
@@ -102,7 +107,7 @@ bool HideLatencyIn(Module& module, bool entry, int64_t limit, const MemoryUsage&
   for (const auto& flow : memory.flows().callees_first()) {
     if ((&flow->computation() == module.entry()) != entry || !IsReadyToOverlap(*flow)) continue;
     const OverlapProblem problem = DescribeOverlapProblem(*flow, memory, predictor);
-    Apply(ChooseSchedule(problem, entry ? spare : spare / 2, options.target.hardware), *flow);
+    Apply(ChooseSchedule(problem, entry ? spare : spare / 2, options), *flow);
     changed = true;
   }
   return changed;

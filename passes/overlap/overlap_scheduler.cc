@@ -33,6 +33,10 @@ class OverlapScheduler {
     for (int32_t id = 0; id < nodes_.size(); ++id) {
       states_[id].missing = nodes_[id].input_count;
       if (nodes_[id].input_count == 0) unblocked_.push_back(id);
+      // A job holds its operands while it waits for its turn, too.
+      if (nodes_[id].late_bytes > 0 && !states_[id].cancelled) {
+        releases_.emplace(nodes_[id].release, id);
+      }
     }
     for (; position_ < nodes_.size(); ++position_) {
       if (nodes_[position_].role == Role::kCompute) Compute();
@@ -101,7 +105,6 @@ class OverlapScheduler {
     timeline_.Submit(node.engine, node.seconds);
     jobs_.push_back(id);
     if (id > position_) memory_.Add(position_, id, node.early_bytes);
-    if (node.late_bytes > 0) releases_.emplace(node.release, id);
   }
 
   void Finish(int32_t start) {
@@ -177,8 +180,8 @@ class OverlapScheduler {
   std::array<std::set<int32_t>, kEngineCount> startable_;
   std::vector<int32_t> jobs_;  // The start of each of the timeline's jobs.
   size_t finished_ = 0;
-  std::set<std::pair<int32_t, int32_t>> releases_;  // Of running jobs whose operands are live.
-  int64_t held_bytes_ = 0;                          // Only because jobs are still running.
+  std::set<std::pair<int32_t, int32_t>> releases_;  // Of unfinished jobs whose operands are live.
+  int64_t held_bytes_ = 0;                          // Only because jobs are not over.
   OverlapSchedule result_;
 };
 

@@ -8,9 +8,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/analysis/dataflow.h"
 #include "ferry/passes/overlap/elementwise_body.h"
 #include "ferry/passes/overlap/flat_arrays.h"
+#include "ferry/passes/simplify/queries.h"
 #include "ferry/support/math.h"
 #include "ferry/support/union_find.h"
 
@@ -28,9 +30,18 @@ struct Member {
   ElementwiseGroup group;
 };
 
+bool IsLoneElementwise(const Instruction& step) {
+  return step.Has(kElementwise) && IsOnDevice(step) && step.control_predecessors().empty() &&
+         step.control_successors().empty();
+}
+
 std::optional<Member> AsMember(Instruction* step) {
   if (step->Is(Opcode::kCopy) && TransferDirection(*step)) {
     return Member{step, {{0}, {0}, step->shape().element_count()}};
+  }
+  if (IsLoneElementwise(*step)) {
+    const Dims numbers = Sequence(step->operand_count());
+    return Member{step, {{0}, {numbers.begin(), numbers.end()}, step->shape().element_count()}};
   }
   if ((!step->Is(Opcode::kFusion) && !step->IsCustomCall(kHostExecute)) || step->HasSideEffect()) {
     return std::nullopt;
@@ -82,7 +93,7 @@ std::vector<std::vector<Member>> FindRegions(const Computation& computation) {
   std::erase_if(regions, [](const std::vector<Member>& region) {
     return region.size() < 2 ||
            std::ranges::all_of(
-               region, [](const Member& member) { return member.step->Is(Opcode::kFusion); });
+               region, [](const Member& member) { return !EngineOf(*member.step); });
   });
   return regions;
 }
@@ -174,7 +185,10 @@ class Streamer {
       operands.push_back(PieceOf(builder, step.operand(number), range));
     }
     Instructions results;
-    if (!step.Is(Opcode::kCopy)) {
+    if (step.Has(kElementwise)) {
+      results = {step.parent()->AddClone(step, operands)};
+      results[0]->mutable_shape() = step.shape().WithDims({range.size()});
+    } else if (!step.Is(Opcode::kCopy)) {
       Computation*& body = bodies_[{&step, range.size()}];
       if (body == nullptr) body = CloneOnVectors(*step.callee(), member.group, range.size());
       results = CallOnVectors(step, member.group, body, operands);

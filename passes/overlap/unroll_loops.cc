@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/cost_model.h"
+#include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
 
@@ -43,7 +44,7 @@ bool IsIndexedByCounters(const Instruction& access, const Instruction& loop) {
 bool GainsFromUnrolling(const Instruction& loop) {
   return !loop.HasSideEffect() && loop.while_body()->root()->Is(Opcode::kTuple) &&
          std::ranges::any_of(loop.while_body()->instructions(), [&](const Instruction* inner) {
-           return EngineOf(*inner) || IsIndexedByCounters(*inner, loop);
+           return EngineOf(*inner) || (!IsTileLoop(loop) && IsIndexedByCounters(*inner, loop));
          });
 }
 
@@ -170,6 +171,14 @@ bool UnrollLoopsIn(Computation& computation, int64_t limit) {
 }
 
 }  // namespace
+
+bool HasLoopsToUnroll(const Module& module) {
+  return std::ranges::any_of(module.ControlFlowComputations(), [](const Computation* computation) {
+    return std::ranges::any_of(computation->Callers(), [](const Instruction* loop) {
+      return loop->Is(Opcode::kWhile) && GainsFromUnrolling(*loop) && TripCount(*loop);
+    });
+  });
+}
 
 absl::StatusOr<bool> UnrollLoops(Module& module, const CompileOptions& options) {
   bool changed = false;

@@ -13,4 +13,7 @@ namespace ferry {
 // forward pass that it repeats.
 absl::StatusOr<bool> UnrollLoops(Module& module, const CompileOptions& options);
 
+// Whether, given a high enough limit, it would unroll any.
+bool HasLoopsToUnroll(const Module& module);
+
 }  // namespace ferry

@@ -1,3 +1,4 @@
+#include "ferry/passes/apply/apply_plan.h"
 #include "ferry/passes/pass.h"
 #include "ferry/passes/planning/evict_values.h"
 #include "ferry/passes/planning/offload_stacks.h"
@@ -7,6 +8,8 @@ namespace ferry {
 
 std::vector<Pass> PlanningPasses() {
   return {
+      {"apply-plan", "Carry out a plan: streaming, checkpoints, replays, tiles and homes",
+       ApplyPlan},
       {"replay-residuals", "Recompute in a backward scan what the forward scan stacked",
        ReplayResiduals},
       {"offload-stacks", "Keep the stacks between two loops on the host, to fit the limit",

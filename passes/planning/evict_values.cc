@@ -11,6 +11,7 @@
 #include "ferry/passes/overlap/flat_arrays.h"
 #include "ferry/passes/planning/decisions.h"
 #include "ferry/passes/planning/eviction_planner.h"
+#include "ferry/passes/planning/plan.h"
 #include "ferry/passes/planning/room.h"
 #include "ferry/support/status.h"
 
@@ -118,6 +119,16 @@ EvictionPlan ChoosePlan(const EvictionProblem& problem, EvictionBudget budget,
                         const Hardware& hardware) {
   budget.device_bytes = std::max(budget.device_bytes, problem.LeastPeak());
   EvictionPlan cheapest = PlanEvictions(problem, budget, hardware);
+  // What is merely cheaper to park may have filled the host before what has to be parked came.
+  for (const int64_t share : {2, 4, 1024}) {
+    if (cheapest.peak_bytes <= budget.device_bytes || cheapest.host_bytes < budget.host_bytes / 2) {
+      break;
+    }
+    EvictionBudget sparing = budget;
+    sparing.reserved_host_bytes = budget.host_bytes - budget.host_bytes / share;
+    EvictionPlan plan = PlanEvictions(problem, sparing, hardware);
+    if (plan.peak_bytes < cheapest.peak_bytes) cheapest = std::move(plan);
+  }
   if (cheapest.peak_bytes <= budget.device_bytes) return cheapest;
   budget.prefers_offloading = true;
   EvictionPlan leanest = PlanEvictions(problem, budget, hardware);
@@ -132,13 +143,15 @@ absl::StatusOr<bool> EvictValues(Module& module, const CompileOptions& options) 
   if (!options.device_memory_limit) return false;
   FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const MemoryUsage memory(module);
-  if (memory.peak_bytes() <= *options.device_memory_limit) return false;
+  const int64_t limit = *options.device_memory_limit -
+                        (options.plan != nullptr ? options.plan->budget.prefetch_bytes : 0);
+  if (memory.peak_bytes() <= limit) return false;
   const Predictor predictor(memory, options);
   int64_t host_room = HostRoom(module, options);
 
   // Callers go first, since an eviction around a loop is paid once, and one inside it every time.
   absl::flat_hash_map<const Computation*, int64_t> rooms = {
-      {module.entry(), *options.device_memory_limit - memory.resident_bytes()}};
+      {module.entry(), limit - memory.resident_bytes()}};
   bool changed = false;
   for (const auto& flow : std::views::reverse(memory.flows().callees_first())) {
     const auto found = rooms.find(&flow->computation());

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ferry/passes/planning/link_calendar.h"
+#include "ferry/support/range_max_tree.h"
 
 namespace ferry {
 namespace {
@@ -31,7 +32,8 @@ class EvictionPlanner {
         steps_(problem.steps),
         budget_(budget),
         hardware_(hardware),
-        states_(values_.size()) {
+        states_(values_.size()),
+        host_(std::vector<int64_t>(steps_.size())) {
     for (size_t id = 0; id < values_.size(); ++id) states_[id].is_present = values_[id].definer < 0;
     for (const EvictionProblem::Step& step : steps_) {
       if (step.engine == Engine::kDeviceToHost) stores_.Book(step.begin, step.seconds);
@@ -47,6 +49,7 @@ class EvictionPlanner {
       for (const int32_t step : repeats) Execute(step, Kind::kRepeat);
       Execute(now_, Kind::kRun);
     }
+    plan_.host_bytes = host_.Max(0, std::ssize(steps_));
     return std::move(plan_);
   }
 
@@ -54,6 +57,7 @@ class EvictionPlanner {
   struct State {
     bool is_present = false;
     bool is_on_host = false;
+    int32_t host_end = 0;  // The step before which its copy on the host dies.
     int64_t held_bytes = 0;
     int32_t origin = -1;  // The action that made it present.
     double ready = 0;     // And when.
@@ -181,9 +185,12 @@ class EvictionPlanner {
     while (LiveBytes() + growth + nested > budget_.device_bytes && !candidates_.empty()) {
       const auto [old_score, id] = *candidates_.begin();
       Withdraw(id);
-      const double offload = OffloadSeconds(id);
+      double offload = OffloadSeconds(id);
       Recipe recipe = budget_.prefers_offloading && offload != kImpossible ? Recipe{kImpossible}
                                                                            : RecipeFor(id);
+      if (recipe.seconds != kImpossible && !HostHasRoom(id, budget_.reserved_host_bytes)) {
+        offload = kImpossible;
+      }
       const double score = Score(id, std::min(offload, recipe.seconds));
       if (score == kImpossible) continue;
       if (score > old_score * kScoreTolerance) {
@@ -214,19 +221,32 @@ class EvictionPlanner {
     return TransferCost(loads_, -steps_[reader].begin, -steps_[now_].begin, seconds);
   }
 
+  bool HostHasRoom(int32_t id, int64_t reserved) const {
+    const int64_t taken = host_.Max(values_[id].definer, values_[id].readers.back() + 1);
+    return values_[id].bytes + taken <= budget_.host_bytes - reserved;
+  }
+
   double OffloadSeconds(int32_t id) const {
     const State& state = states_[id];
     const double load = LoadCost(NextReader(id), LoadSeconds(id));
     if (state.is_on_host) return load;
-    if (values_[id].bytes > budget_.host_bytes - plan_.host_bytes) return kImpossible;
+    if (!HostHasRoom(id, /*reserved=*/0)) return kImpossible;
     return load + TransferCost(stores_, state.ready, steps_[now_].begin, StoreSeconds(id));
+  }
+
+  void KeepOnHost(int32_t id, int32_t until) {
+    State& state = states_[id];
+    if (!state.is_on_host || until < state.host_end) return;
+    host_.Add(state.host_end, until + 1, values_[id].bytes);
+    state.host_end = until + 1;
   }
 
   void Offload(int32_t id) {
     State& state = states_[id];
     if (!std::exchange(state.is_on_host, true)) {
       plan_.actions[state.origin].stored.push_back(id);
-      plan_.host_bytes += values_[id].bytes;
+      state.host_end = values_[id].definer;
+      KeepOnHost(id, values_[id].readers.back());
       stores_.Book(state.ready, StoreSeconds(id));
     }
     loads_.Book(-steps_[NextReader(id)].begin, LoadSeconds(id));
@@ -248,7 +268,8 @@ class EvictionPlanner {
     Recipe recipe{states_[value].burden};
     std::vector<int32_t> repeats = {values_[value].definer};
     for (size_t i = 0; i < repeats.size(); ++i) {
-      if (repeats[i] < 0 || !steps_[repeats[i]].is_repeatable || i == kMaxRepeatedSteps) {
+      if (repeats[i] < 0 || !steps_[repeats[i]].is_repeatable || i == kMaxRepeatedSteps ||
+          reader > steps_[repeats[i]].repeatable_until) {
         return {kImpossible};
       }
       const EvictionProblem::Step& step = steps_[repeats[i]];
@@ -270,7 +291,10 @@ class EvictionPlanner {
     State& state = states_[id];
     state.debt = definer.seconds + state.burden;
     state.sources = std::move(recipe.sources);
-    for (const int32_t source : state.sources) states_[source].burden += state.debt;
+    for (const int32_t source : state.sources) {
+      states_[source].burden += state.debt;
+      KeepOnHost(source, NextReader(id));
+    }
     Leave(id);
   }
 
@@ -281,6 +305,7 @@ class EvictionPlanner {
 
   int32_t now_ = 0;
   std::vector<State> states_;
+  RangeMaxTree host_;  // The bytes parked there, by step.
   int64_t held_bytes_ = 0;
   std::set<std::pair<double, int32_t>> candidates_;
   LinkCalendar stores_;

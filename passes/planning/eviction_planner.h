@@ -17,6 +17,8 @@ struct EvictionBudget {
   int64_t host_bytes = 0;
   // Recomputing needs memory of its own, so the lowest peak comes from offloading all that can be.
   bool prefers_offloading = false;
+  // Of the host's bytes, those that only values which cannot be computed again may take.
+  int64_t reserved_host_bytes = 0;
 };
 
 struct EvictionPlan {

@@ -6,6 +6,7 @@
 #include "ferry/passes/planning/decisions.h"
 #include "ferry/passes/planning/room.h"
 #include "ferry/support/math.h"
+#include "ferry/support/range_map.h"
 
 namespace ferry {
 namespace {
@@ -19,9 +20,8 @@ class ProblemBuilder {
         required_(AnalyzeAliasing(flow, OperandReuse::kOff)) {}
 
   EvictionProblem Build() && {
-    const std::vector<bool> movable = MovableBuffers();
-    DescribeValues(movable);
-    const std::vector<int64_t> fixed = FixedProfile(movable);
+    DescribeValues();
+    const std::vector<int64_t> fixed = FindMovableValues();
     double clock = 0;
     for (const FlowStep& step : flow_.steps()) {
       EvictionProblem::Step& described = DescribeStep(step);
@@ -29,44 +29,94 @@ class ProblemBuilder {
       described.begin = clock;
       if (!described.engine) clock += described.seconds;
     }
+    LetLoadsRepeat();
     return std::move(problem_);
   }
 
  private:
-  std::vector<bool> MovableBuffers() const {
-    std::vector<int32_t> tenants(required_.buffers.size());
-    for (const BufferPlace& place : required_.places) ++tenants[place.buffer];
-    for (const ByteView& result : flow_.results()) ++tenants[required_.PlaceOf(result).buffer];
-    std::vector<bool> movable;
-    movable.reserve(tenants.size());
-    for (const AliasedBuffer& buffer : required_.buffers) {
-      movable.push_back(tenants[movable.size()] == 1 && buffer.is_temporary() &&
-                        buffer.space == MemorySpace::kDevice && buffer.size >= kPlanningGranule);
-    }
-    return movable;
-  }
-
-  void DescribeValues(const std::vector<bool>& movable) {
+  void DescribeValues() {
     for (const ArrayValue& value : flow_.values()) {
       const int32_t id = required_.places[problem_.values.size()].buffer;
       const bool on_device = value.space == MemorySpace::kDevice;
       problem_.values.push_back({.bytes = on_device ? RoundUp(value.size, kPlanningGranule) : 0,
                                  .definer = value.step,
-                                 .is_movable = movable[id],
                                  .is_permanent = value.step < 0 && !required_.buffers[id].result});
     }
   }
 
-  std::vector<int64_t> FixedProfile(const std::vector<bool>& movable) const {
+  // Of the values that share a buffer, those can move that fill it, and that come after all others
+  // are dead. Returns the bytes of the rest, by position.
+  std::vector<int64_t> FindMovableValues() {
+    std::vector<int32_t> last_use(flow_.values().size());
+    for (const FlowStep& step : flow_.steps()) {
+      for (const ByteView& operand : step.operands) last_use[operand.value] = step.position;
+    }
+    std::vector<std::vector<int32_t>> tenants(required_.buffers.size());
+    for (int32_t value = 0; value < last_use.size(); ++value) {
+      tenants[required_.places[value].buffer].push_back(value);
+    }
+    std::vector<bool> holds_result(tenants.size());
+    for (const ByteView& result : flow_.results()) {
+      holds_result[required_.PlaceOf(result).buffer] = true;
+    }
     std::vector<int64_t> profile(flow_.order().size() + 1);
-    for (size_t id = 0; id < movable.size(); ++id) {
+    for (size_t id = 0; id < tenants.size(); ++id) {
       const AliasedBuffer& buffer = required_.buffers[id];
-      if (movable[id] || !buffer.is_temporary() || buffer.space != MemorySpace::kDevice) continue;
-      profile[buffer.first] += RoundUp(buffer.size, kPlanningGranule);
-      profile[buffer.last + 1] -= RoundUp(buffer.size, kPlanningGranule);
+      if (!buffer.is_temporary() || buffer.space != MemorySpace::kDevice) continue;
+      int32_t end = buffer.last + 1;
+      if (!holds_result[id] && buffer.size >= kPlanningGranule) {
+        end = MarkMovable(buffer, tenants[id], last_use);
+      }
+      profile[std::min(buffer.first, end)] += RoundUp(buffer.size, kPlanningGranule);
+      profile[end] -= RoundUp(buffer.size, kPlanningGranule);
     }
     std::partial_sum(profile.begin(), profile.end(), profile.begin());
     return profile;
+  }
+
+  // Returns the position from which on the buffer holds only movable values.
+  int32_t MarkMovable(const AliasedBuffer& buffer, const std::vector<int32_t>& tenants,
+                      const std::vector<int32_t>& last_use) {
+    std::vector<int32_t> others_end = {0};
+    for (const int32_t id : tenants)
+      others_end.push_back(std::max(others_end.back(), last_use[id]));
+    int32_t end = buffer.last + 1;
+    for (size_t i = tenants.size(); i-- > 0;) {
+      const ArrayValue& value = flow_.values()[tenants[i]];
+      const FlowStep& step = flow_.steps()[value.step];
+      if (value.size != buffer.size || others_end[i] > step.position) break;
+      problem_.values[tenants[i]].is_movable = true;
+      end = step.position;
+      // What is half filled is about to be written again.
+      const std::vector<OutputPiece>& pieces = step.outputs[value.output].pieces;
+      if (pieces.size() != 1 || pieces[0].size != buffer.size) break;
+    }
+    return end;
+  }
+
+  // A donated argument on the host can be loaded again, each part until the result replaces it.
+  void LetLoadsRepeat() {
+    absl::flat_hash_map<int32_t, RangeMap<int32_t>> first_writes;  // By buffer.
+    for (int32_t id = std::ssize(flow_.steps()) - 1; id >= 0; --id) {
+      const FlowStep& step = flow_.steps()[id];
+      for (const StepOutput& output : step.outputs) {
+        if (flow_.values()[output.value].space != MemorySpace::kHost) continue;
+        for (const OutputPiece& piece : output.pieces) {
+          const BufferPlace place = required_.PlaceOf({output.value, piece.offset});
+          first_writes[place.buffer].Assign(place.offset, place.offset + piece.size, id);
+        }
+      }
+      for (const StepRead& read : step.reads) {
+        const ArrayValue& source = flow_.values()[read.bytes.value];
+        if (source.step >= 0 || source.space != MemorySpace::kHost) continue;
+        problem_.values[read.bytes.value].is_permanent = true;
+        int32_t& until = problem_.steps[id].repeatable_until;
+        const BufferPlace place = required_.PlaceOf(read.bytes);
+        first_writes[place.buffer].Visit(
+            place.offset, place.offset + read.bytes.size,
+            [&](int64_t, int64_t, int32_t write) { until = std::min(until, write); });
+      }
+    }
   }
 
   EvictionProblem::Step& DescribeStep(const FlowStep& step) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,7 +18,8 @@ struct EvictionProblem {
     int64_t bytes = 0;  // On the device.
     int32_t definer = -1;
     std::vector<int32_t> readers;  // In order.
-    // Whether it has a temporary buffer to itself. Otherwise it is part of the steps' fixed bytes.
+    // Whether it has a temporary buffer to itself while it lives. Otherwise it is part of the
+    // steps' fixed bytes.
     bool is_movable = false;
     bool is_permanent = false;  // Whether it can be read at any time, at no cost in memory.
   };
@@ -33,6 +35,8 @@ struct EvictionProblem {
     int64_t fixed_bytes = 0;
     int64_t nested_bytes = 0;  // The peak of a loop's or a conditional's computations.
     bool is_repeatable = false;
+    // For a load from a donated argument, the step that overwrites what it reads.
+    int32_t repeatable_until = std::numeric_limits<int32_t>::max();
   };
 
   // The peak that remains if every value leaves the device whenever it is not in use.

@@ -125,13 +125,15 @@ class Replayer {
 
 }  // namespace
 
+void ReplayCut(const ScanPair& pair, const ResidualCut& cut) { Replayer(pair).Apply(cut); }
+
 absl::StatusOr<bool> ReplayResiduals(Module& module, const CompileOptions& options) {
   if (!options.memory_price) return false;
   bool changed = false;
   for (const ScanPair& pair : FindScanPairs(module)) {
     const ResidualCut cut = ChooseResidualCut(pair, options);
     if (cut.replayed.empty()) continue;
-    Replayer(pair).Apply(cut);
+    ReplayCut(pair, cut);
     changed = true;
   }
   // The stacks that nothing reads any more.

@@ -3,6 +3,7 @@
 #include "absl/status/statusor.h"
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
+#include "ferry/passes/planning/residual_cut.h"
 
 namespace ferry {
 
@@ -11,5 +12,8 @@ namespace ferry {
 // what jax.checkpoint gives with the best policy. Stacks on the host are the user's, and stay.
 // Runs on flat, simplified loops, before fusion. Does nothing without a price.
 absl::StatusOr<bool> ReplayResiduals(Module& module, const CompileOptions& options);
+
+// The same for one pair. Leaves the stacks that nothing reads any more for dce.
+void ReplayCut(const ScanPair& pair, const ResidualCut& cut);
 
 }  // namespace ferry

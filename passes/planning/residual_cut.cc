@@ -1,6 +1,8 @@
 #include "ferry/passes/planning/residual_cut.h"
 
 #include <algorithm>
+#include <limits>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,17 +10,16 @@
 #include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
+#include "ferry/passes/fusion/work.h"
 #include "ferry/passes/planning/decisions.h"
 #include "ferry/support/min_cut.h"
 
 namespace ferry {
 namespace {
 
-// Operations an element, for arithmetic inside a fused kernel.
-constexpr double kCheapOperations = 2;
-constexpr double kExpensiveOperations = 20;
 // Where costs are close, the stacks stay as they are.
 constexpr double kNewStackSurcharge = 1.05;
+constexpr double kOversizeSurcharge = 1000;
 
 // Whether it will be a step of its own, with its operands and its result in memory.
 bool StandsAlone(const Instruction& instruction) {
@@ -33,6 +34,17 @@ bool IsView(const Instruction& value) {
   return !StandsAlone(value) && (value.Is(Opcode::kReshape) || value.Is(Opcode::kSlice) ||
                                  value.Is(Opcode::kDynamicSlice) || value.Is(Opcode::kTranspose) ||
                                  value.Is(Opcode::kGetTupleElement));
+}
+
+bool CanBeSaved(const Instruction& value) {
+  return value.shape().is_array() && !value.shape().on_host() && !value.Is(Opcode::kReshape);
+}
+
+bool CanBeReplayed(const Instruction& value, const Instruction& loop) {
+  if (const std::optional<int64_t> slot = StateSlot(value)) {
+    return IsInvariantSlot(loop, *slot) || CounterInSlot(loop, *slot);
+  }
+  return IsRepeatable(value) && (!value.shape().on_host() || value.Is(Opcode::kReshape));
 }
 
 // Fusion has not run yet, so this guesses which values it will write to memory.
@@ -51,9 +63,7 @@ class CutCosts {
   }
 
   double ToSave(const Instruction& value) const {
-    if (!value.shape().is_array() || value.shape().on_host() || value.Is(Opcode::kReshape)) {
-      return MinCut::kUncuttable;
-    }
+    if (!CanBeSaved(value)) return MinCut::kUncuttable;
     // A matrix product writes its result transposed at no cost.
     const Instruction* source = value.Is(Opcode::kTranspose) ? value.operand(0) : &value;
     const double passes = (in_memory_.contains(source) || StateSlot(value) ? 1 : 2) +
@@ -63,19 +73,13 @@ class CutCosts {
   }
 
   double ToReplay(const Instruction& value) const {
-    if (const std::optional<int64_t> slot = StateSlot(value)) {
-      const bool is_known = IsInvariantSlot(loop_, *slot) || CounterInSlot(loop_, *slot);
-      return is_known ? 0 : MinCut::kUncuttable;
-    }
-    if (!IsRepeatable(value) || (value.shape().on_host() && !value.Is(Opcode::kReshape))) {
-      return MinCut::kUncuttable;
-    }
+    if (!CanBeReplayed(value, loop_)) return MinCut::kUncuttable;
     // Index arithmetic has to stay a formula of the counter, for the launching thread to evaluate.
     if (IsView(value) || value.Is(Opcode::kConstant) || IsScalar(value)) return 0;
     if (StandsAlone(value)) return EstimateSeconds(value, options_) + OnePass(value);
     if (value.Is(Opcode::kReduce)) return OnePass(*value.operand(0)) / 2;
-    const double operations = value.Has(kExpensive) ? kExpensiveOperations : kCheapOperations;
-    return operations * value.shape().element_count() / hardware_.matrix_flops_f32 +
+    const double each = value.Has(kElementwise) ? WorkPerElement(value) : 1;
+    return ArithmeticSeconds(each * value.shape().element_count(), hardware_) +
            (in_memory_.contains(&value) ? 2 * OnePass(value) : 0);
   }
 
@@ -101,7 +105,31 @@ Instruction* StackedValue(const ResidualStack& stack) {
   return SkipReshapes(stack.update->operand(1));
 }
 
+std::optional<ResidualCut> CutAt(const ScanPair& pair, const Instructions& saved) {
+  absl::flat_hash_set<const Instruction*> needed;
+  for (const ResidualStack& stack : pair.stacks) needed.insert(StackedValue(stack));
+  const absl::flat_hash_set<const Instruction*> is_saved(saved.begin(), saved.end());
+  const Instructions order = pair.forward->while_body()->PostOrder();
+  ResidualCut cut;
+  for (Instruction* value : std::views::reverse(order)) {
+    if (!needed.contains(value)) continue;
+    const bool saves = is_saved.contains(value);
+    if (saves ? !CanBeSaved(*value) : !CanBeReplayed(*value, *pair.forward)) return std::nullopt;
+    (saves ? cut.saved : cut.replayed).push_back(value);
+    if (saves || StateSlot(*value)) continue;
+    needed.insert(value->operands().begin(), value->operands().end());
+  }
+  std::ranges::reverse(cut.saved);
+  std::ranges::reverse(cut.replayed);
+  return cut;
+}
+
 ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options) {
+  return ChooseResidualCut(pair, options, std::numeric_limits<int64_t>::max());
+}
+
+ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options,
+                              int64_t largest_bytes) {
   // A node on the source's side of the cut is a statement that is true.
   struct Statements {
     int32_t is_needed;
@@ -113,7 +141,8 @@ ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& option
   MinCut graph;
   for (const Instruction* value : order) {
     const Statements own = statements[value] = {graph.AddNode(), graph.AddNode()};
-    graph.AddEdge(own.is_needed, own.is_replayed, costs.ToSave(*value));
+    const double surcharge = value->shape().byte_size() > largest_bytes ? kOversizeSurcharge : 1;
+    graph.AddEdge(own.is_needed, own.is_replayed, costs.ToSave(*value) * surcharge);
     graph.AddEdge(own.is_replayed, MinCut::kSink, costs.ToReplay(*value));
     if (StateSlot(*value)) continue;
     for (const Instruction* operand : value->operands()) {

@@ -22,4 +22,11 @@ Instruction* StackedValue(const ResidualStack& stack);
 // The options have a `memory_price`.
 ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options);
 
+// Saves no value of more than `largest_bytes` that it can replay.
+ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options,
+                              int64_t largest_bytes);
+
+// The cut that saves those values. Unset if they do not suffice, or cannot be stacked.
+std::optional<ResidualCut> CutAt(const ScanPair& pair, const Instructions& saved);
+
 }  // namespace ferry

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/ir/custom_calls.h"
+#include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/simplify/flat_state.h"
@@ -100,7 +103,7 @@ class PairFinder {
     const std::vector<Computation*> steps = module.ControlFlowComputations();
     const absl::flat_hash_set<const Computation*> on_device(steps.begin(), steps.end());
     std::erase_if(loops_, [&](const Instruction* it) {
-      return !it->Is(Opcode::kWhile) || !on_device.contains(it->parent());
+      return !it->Is(Opcode::kWhile) || IsTileLoop(*it) || !on_device.contains(it->parent());
     });
     is_flat_loop_.insert(loops_.begin(), loops_.end());
   }
@@ -148,8 +151,50 @@ class PairFinder {
   absl::flat_hash_set<const Instruction*> is_flat_loop_;
 };
 
+bool CanRunInParts(const Instruction& loop) {
+  const auto is_ordered = [](const Instruction* it) {
+    return !it->control_predecessors().empty() || !it->control_successors().empty();
+  };
+  // An external call need not give the same result twice.
+  const auto is_opaque = [&](const Instruction* it) {
+    return is_ordered(it) || it->shape().is_token() || IsExternalCustomCall(*it);
+  };
+  return !loop.HasSideEffect() && !is_ordered(&loop) &&
+         std::ranges::none_of(loop.while_body()->instructions(), is_opaque);
+}
+
 }  // namespace
 
 std::vector<ScanPair> FindScanPairs(const Module& module) { return PairFinder(module).Find(); }
+
+std::optional<Dims> CheckpointedSlots(const ScanPair& pair) {
+  const Instruction& forward = *pair.forward;
+  const auto is_mirrored = [&](int64_t iteration, int64_t layer) {
+    return layer == (pair.writes_downwards ? iteration : pair.layer_count - 1 - iteration);
+  };
+  if (!CanRunInParts(forward) || !CanRunInParts(*pair.backward) ||
+      TripCount(*pair.backward) != pair.layer_count ||
+      !AlwaysHolds(*pair.backward, *pair.read_layer, is_mirrored)) {
+    return std::nullopt;
+  }
+  std::set<int64_t> slots;
+  Instructions pending;
+  absl::flat_hash_set<const Instruction*> seen;
+  for (const ResidualStack& stack : pair.stacks) pending.push_back(stack.update->operand(1));
+  while (!pending.empty()) {
+    const Instruction* next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second) continue;
+    const std::optional<int64_t> slot = StateSlot(*next);
+    if (!slot) {
+      pending.insert(pending.end(), next->operands().begin(), next->operands().end());
+    } else if (!IsInvariantSlot(forward, *slot) && !CounterInSlot(forward, *slot)) {
+      if (next->shape().on_host()) return std::nullopt;
+      slots.insert(*slot);
+      pending.push_back(forward.while_body()->root()->operand(*slot));
+    }
+  }
+  return Dims(slots.begin(), slots.end());
+}
 
 }  // namespace ferry

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ferry/ir/module.h"
@@ -27,7 +28,11 @@ struct ScanPair {
   std::vector<ResidualStack> stacks;
 };
 
-// Those within a host call are left out: they take none of the device's memory.
+// Tile loops are left out, and so are those within a host call, which take no device memory.
 std::vector<ScanPair> FindScanPairs(const Module& module);
+
+// The slots of the forward loop from which any run of its iterations can fill its layers again.
+// Unset unless the backward loop reads each layer once, last first, and both may run in parts.
+std::optional<Dims> CheckpointedSlots(const ScanPair& pair);
 
 }  // namespace ferry

@@ -4,6 +4,7 @@
 #include "ferry/passes/simplify/flatten_state.h"
 #include "ferry/passes/simplify/fold_constants.h"
 #include "ferry/passes/simplify/inline_calls.h"
+#include "ferry/passes/simplify/scan_in_place.h"
 #include "ferry/passes/simplify/simplify_algebra.h"
 #include "ferry/passes/simplify/simplify_loops.h"
 #include "ferry/passes/simplify/simplify_tuples.h"
@@ -20,6 +21,7 @@ std::vector<Pass> SimplifyPasses() {
       {"fold-constants", "Evaluate operations on constants", FoldConstants},
       {"simplify-algebra", "Apply identities that keep every value", SimplifyAlgebra},
       {"simplify-loops", "Inline trivial loops and sink cheap invariants", SimplifyLoops},
+      {"scan-in-place", "Update an array that passes through a scan where it is", ScanInPlace},
   };
 }
 

@@ -10,8 +10,8 @@ namespace ferry {
 namespace {
 
 // In order of precedence.
-constexpr Rule* kRules[] = {SimplifyRearrangement, SimplifySlicing, SimplifyReduction,
-                            SimplifyArithmetic, ShrinkElementwise};
+constexpr Rule* kRules[] = {SimplifyRearrangement, SimplifySlicing,    SimplifyReduction,
+                            SimplifyScatter,       SimplifyArithmetic, ShrinkElementwise};
 
 Instruction* ApplyFirstRule(Instruction& instruction) {
   if (!instruction.shape().is_array() || instruction.Is(Opcode::kGetTupleElement) ||

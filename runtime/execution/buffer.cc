@@ -48,6 +48,7 @@ struct Buffer::Storage {
   std::shared_ptr<const void> owner;
   bool from_pool = false;
   bool writable = true;
+  bool rehomed = false;
 };
 
 absl::StatusOr<Buffer> Buffer::AllocateOn(Stream& stream, std::shared_ptr<Executor> executor,
@@ -97,6 +98,9 @@ DeviceMemory Buffer::memory() const { return storage_->memory; }
 const std::shared_ptr<Executor>& Buffer::executor() const { return storage_->executor; }
 
 bool Buffer::is_donatable() const { return storage_->writable && storage_.use_count() == 1; }
+
+bool Buffer::is_rehomed() const { return storage_->rehomed; }
+void Buffer::MarkRehomed() { storage_->rehomed = true; }
 
 void Buffer::Reinterpret(const Shape& shape) {
   if (!SameIgnoringLayout(storage_->shape, shape)) storage_->shape = Dense(shape);

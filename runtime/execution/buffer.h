@@ -35,6 +35,10 @@ class Buffer {
   // Whether a run may overwrite it: nothing else shares it.
   bool is_donatable() const;
 
+  // Whether it is on the host only because a plan has it there. Any run then takes it for a
+  // parameter on the device too.
+  bool is_rehomed() const;
+
   absl::Status ToBytes(void* bytes) const;
   absl::StatusOr<Literal> ToLiteral() const;
   absl::StatusOr<Buffer> CopyTo(MemorySpace space) const;
@@ -49,6 +53,8 @@ class Buffer {
                                            const Shape& shape);
   // Gives the same bytes another shape, for all who share them.
   void Reinterpret(const Shape& shape);
+
+  void MarkRehomed();
 
   std::shared_ptr<Storage> storage_;
 };

@@ -1,5 +1,6 @@
 #include "ferry/runtime/execution/executable.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -44,14 +45,27 @@ absl::Status Executable::CheckArguments(const std::vector<Buffer>& arguments) co
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Shape& found = arguments[i].shape();
+    const bool may_move = found.byte_size() == 0 || arguments[i].is_rehomed() ||
+                          std::ranges::binary_search(program().rehomed_arguments, i);
     if (!SameIgnoringLayout(found, expected[i]) ||
-        (found.space() != expected[i].space() && found.byte_size() > 0)) {
+        (found.space() != expected[i].space() && !may_move)) {
       return absl::InvalidArgumentError(
           Cat("parameter ", i, " is given ", Spell(found), ", expected ", Spell(expected[i])));
     }
     if (&arguments[i].executor()->device() != &executor_->device()) {
       return absl::InvalidArgumentError(Cat("parameter ", i, " is given another device's buffer"));
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executable::MoveToHomes(std::vector<Buffer>& arguments) const {
+  FERRY_RETURN_IF_ERROR(CheckArguments(arguments));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Shape& home = program().argument_shapes[i];
+    if (arguments[i].shape().space() == home.space() || home.byte_size() == 0) continue;
+    FERRY_ASSIGN_OR_RETURN(arguments[i], arguments[i].CopyTo(home.space()));
+    if (home.on_host()) arguments[i].MarkRehomed();
   }
   return absl::OkStatus();
 }
@@ -77,7 +91,7 @@ absl::StatusOr<Buffer> Executable::Bind(const Allocation& allocation,
 
 absl::StatusOr<std::vector<Buffer>> Executable::Run(std::vector<Buffer> arguments,
                                                     const RunOptions& options) const {
-  FERRY_RETURN_IF_ERROR(CheckArguments(arguments));
+  FERRY_RETURN_IF_ERROR(MoveToHomes(arguments));
   std::vector<Buffer> results(program().result_shapes.size(), Buffer(nullptr));
   absl::InlinedVector<Buffer, 16> inputs;
   const auto bind = [&](const Allocation& allocation,
@@ -98,6 +112,7 @@ absl::StatusOr<std::vector<Buffer>> Executable::Run(std::vector<Buffer> argument
       results[i] = Buffer::Wrap(executor_, program().result_shapes[i], nullptr);
     }
   }
+  for (const int64_t leaf : program().rehomed_results) results[leaf].MarkRehomed();
   return results;
 }
 

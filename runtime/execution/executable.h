@@ -30,6 +30,9 @@ class Executable {
   // shared is copied first.
   absl::StatusOr<std::vector<Buffer>> Run(std::vector<Buffer> arguments,
                                           const RunOptions& options = {}) const;
+  // Replaces each argument that is not in its home, the space that `program().argument_shapes`
+  // has for it, by a copy that is. Run does so too, so call this once for what several runs read.
+  absl::Status MoveToHomes(std::vector<Buffer>& arguments) const;
   // What Run checks first, for a caller that would keep a donated argument that is rejected.
   absl::Status CheckArguments(const std::vector<Buffer>& arguments) const;
 

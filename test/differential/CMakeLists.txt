@@ -3,3 +3,12 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 add_test(NAME differential
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py
     --ferry-run $<TARGET_FILE:ferry-run> --count 200 --failures ${CMAKE_CURRENT_BINARY_DIR}/failures)
+
+add_test(NAME differential_planned
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py --family planned --require-coverage
+    --ferry-run $<TARGET_FILE:ferry-run> --count 150
+    --failures ${CMAKE_CURRENT_BINARY_DIR}/planned_failures)
+
+add_test(NAME limit_sweep
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/sweep.py
+    --ferry-opt $<TARGET_FILE:ferry-opt> --count 20)

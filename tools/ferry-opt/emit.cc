@@ -17,8 +17,8 @@ namespace ferry {
 namespace {
 
 // In the order of EmitStage.
-constexpr std::array kStageNames = {"optimized", "thunks", "mlir",  "llvm",
-                                    "ptx",       "hsaco",  "report"};
+constexpr std::array kStageNames = {"optimized", "thunks", "mlir",   "llvm",
+                                    "ptx",       "hsaco",  "report", "plan"};
 
 }  // namespace
 
@@ -51,16 +51,18 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
   FERRY_RETURN_IF_ERROR(
       VerifyProgram(lowered.program, {options.device_memory_limit, options.host_memory_limit}));
   if (!reports.json.empty()) {
-    FERRY_RETURN_IF_ERROR(
-        WriteFile(reports.json, ToJson(SummarizePlan(module, lowered.program, options))));
+    FERRY_RETURN_IF_ERROR(WriteFile(
+        reports.json, ToJson(SummarizePlan(module, lowered.program, options), lowered.plan)));
   }
   if (!reports.html.empty()) {
-    FERRY_RETURN_IF_ERROR(
-        WriteFile(reports.html, ToHtml(MakeReport(module, lowered.program, options))));
+    FERRY_RETURN_IF_ERROR(WriteFile(
+        reports.html, ToHtml(MakeReport(module, lowered.program, options, lowered.plan))));
   }
   switch (stage) {
     case EmitStage::kReport:
-      return ToText(MakeReport(module, lowered.program, options));
+      return ToText(MakeReport(module, lowered.program, options, lowered.plan));
+    case EmitStage::kPlan:
+      return ToJson(lowered.plan);
     case EmitStage::kOptimized:
       return Print(module);
     case EmitStage::kThunks:

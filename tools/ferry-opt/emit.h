@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-enum class EmitStage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport };
+enum class EmitStage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport, kPlan };
 
 absl::StatusOr<EmitStage> ParseStage(std::string_view name);
 

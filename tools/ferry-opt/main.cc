@@ -46,7 +46,8 @@ std::vector<Flag> Flags(Settings& settings) {
   std::vector<Flag> flags = {
       {"--passes=A,B", "Run just these passes",
        [&](std::string_view names) { return AddPasses(names, settings.passes.emplace()); }},
-      {"--emit=STAGE", "Run the pipeline up to optimized, thunks, mlir, llvm, ptx, hsaco or report",
+      {"--emit=STAGE",
+       "Run the pipeline up to plan, optimized, thunks, mlir, llvm, ptx, hsaco or report",
        [&](std::string_view name) -> absl::Status {
          FERRY_ASSIGN_OR_RETURN(settings.stage, ParseStage(name));
          return absl::OkStatus();
@@ -135,7 +136,7 @@ class Driver {
       return absl::OkStatus();
     }
     Compiler compiler(settings_.options);
-    compiler.set_observer(observer);
+    if (settings_.time_passes || settings_.print_after_all) compiler.set_observer(observer);
     FERRY_ASSIGN_OR_RETURN(const std::string emitted,
                            Emit(compiler, module, *settings_.stage, settings_.reports));
     output_ += emitted;

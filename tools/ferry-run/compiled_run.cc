@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
   auto executable = Executable::Load(executor, std::move(compiled.program));
   statistics.compile_ms += stopwatch.Milliseconds();
   statistics.cache_hit = compiled.cache_hit;
+  statistics.plan = std::move(compiled.plan);
   return executable;
 }
 

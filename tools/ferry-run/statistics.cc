@@ -20,7 +20,8 @@ std::string ToJson(const Statistics& statistics) {
       {"h2d_bytes", statistics.run.h2d_bytes},
       {"d2h_bytes", statistics.run.d2h_bytes},
       {"host_compute_calls", statistics.run.host_compute_calls},
-      {"synchronizations", statistics.run.synchronizations}};
+      {"synchronizations", statistics.run.synchronizations},
+      {"plan", nlohmann::ordered_json::parse(ToJson(statistics.plan))}};
   return json.dump(2, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ferry/passes/planning/plan.h"
 #include "ferry/runtime/execution/run_options.h"
 
 namespace ferry {
@@ -16,6 +17,7 @@ struct Statistics {
   bool cache_hit = false;
   std::vector<double> run_times_ms;
   RunStatistics run;
+  Plan plan;
 };
 
 std::string ToJson(const Statistics& statistics);

@@ -15,6 +15,7 @@ using Rule = Instruction*(Instruction& x, Builder& b);
 Rule SimplifyRearrangement;  // Reshapes, broadcasts, transposes, reversals, iotas, copies.
 Rule SimplifySlicing;        // Slices, updates, padding, concatenation.
 Rule SimplifyReduction;
+Rule SimplifyScatter;
 Rule SimplifyArithmetic;
 Rule ShrinkElementwise;
 

@@ -1,0 +1,259 @@
+#include "ferry/api/strategy_search.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "ferry/passes/analysis/unfused_estimates.h"
+#include "ferry/passes/planning/boundary.h"
+#include "ferry/passes/planning/scan_pairs.h"
+#include "ferry/support/math.h"
+#include "ferry/support/status.h"
+
+namespace ferry {
+namespace {
+
+constexpr std::array<int64_t, 6> kMemoryPrices = {1'000'000, 48, 16, 5, 2, 0};
+constexpr int64_t kSmallestTile = kKiB;
+constexpr int64_t kTilesInDevice = 16;
+// In 256ths of the device.
+constexpr std::array<int64_t, 9> kSpareShares = {0, 4, 8, 16, 32, 64, 128, 192, 256};
+constexpr std::array<int64_t, 6> kPrefetchShares = {0, 4, 8, 16, 32, 64};
+// See PlanTrials::work. About five seconds of one core.
+constexpr int64_t kWork = 300'000;
+constexpr size_t kMostStrategies = 64;
+// Unrolling waits for the search's end unless this many such trials can be afforded.
+constexpr int64_t kUnrolledTrialsInSearch = 16;
+constexpr size_t kMostUnrolledAfterwards = 4;
+// A step of the search has to gain this much.
+constexpr double kLeastGain = 0.002;
+// So that arguments stay where the caller has them, unless moving them clearly pays.
+constexpr double kMovedArgumentSurcharge = 1.01;
+
+// A place on each ladder of choices.
+struct Point {
+  enum Ladder : uint8_t { kPrice, kSpare, kTile, kPrefetch, kMoves, kUpdates, kLadderCount };
+  std::array<int64_t, kLadderCount> rungs = {};
+  friend auto operator<=>(const Point&, const Point&) = default;
+};
+
+// Less is better: first the bytes by which the limits are missed, then the time.
+using Score = std::pair<int64_t, double>;
+
+bool IsBetter(const Score& a, const Score& b) {
+  return a.first != b.first ? a.first < b.first : a.second < b.second * (1 - kLeastGain);
+}
+
+int64_t FloorPowerOfTwo(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+class Search {
+ public:
+  Search(const Module& module, const CompileOptions& options, const MemoryLimits& limits,
+         PlanTrials& trials)
+      : module_(module),
+        limits_(limits),
+        device_(*limits.device_bytes),
+        boundary_(BoundaryBytes(module, MemorySpace::kDevice)),
+        trials_(trials),
+        prices_(PricesFor(module, options)) {
+    const int64_t most = std::min(LargestStoredBytes(module) * 16, device_ / 2);
+    for (int64_t tile = LeastTileBytes(module); tile <= most; tile *= 2) tiles_.emplace_back(tile);
+    if (tiles_.empty()) tiles_.emplace_back(LeastTileBytes(module));
+    tiles_.emplace_back();
+  }
+
+  absl::StatusOr<std::optional<Trial>> Run() && {
+    if (boundary_ + WorkingSetBytes(*module_.entry()) <= device_) {
+      FERRY_RETURN_IF_ERROR(TryWithoutRestructuring());
+    }
+    FERRY_RETURN_IF_ERROR(Descend(Guess()));
+    std::ranges::stable_sort(still_rolled_, {}, [](const auto& it) { return it.first; });
+    for (size_t i = 0; i < std::min(still_rolled_.size(), kMostUnrolledAfterwards); ++i) {
+      if (i > 0 && trials_.work() + WorkOf(Loops::kUnrolled) > kWork) break;
+      FERRY_RETURN_IF_ERROR(Try(still_rolled_[i].second, Loops::kUnrolled).status());
+    }
+    return std::move(best_);
+  }
+
+ private:
+  int64_t Share(int64_t share) const { return device_ / 256 * share; }
+
+  Strategy At(const Point& point) const {
+    return {.device_bytes = device_,
+            .price = prices_[point.rungs[Point::kPrice]],
+            .tile_bytes = tiles_[point.rungs[Point::kTile]],
+            .spare_bytes = Share(kSpareShares[point.rungs[Point::kSpare]]),
+            .moves_arguments = point.rungs[Point::kMoves] == 1,
+            .prefetch_bytes = Share(kPrefetchShares[point.rungs[Point::kPrefetch]]),
+            .tiles_updates = point.rungs[Point::kUpdates] == 1};
+  }
+
+  bool Exists(const Point& point, int ladder) const {
+    const std::array sizes = {prices_.size(),         kSpareShares.size(), tiles_.size(),
+                              kPrefetchShares.size(), size_t{2},           size_t{2}};
+    const int64_t lowest = ladder == Point::kMoves && boundary_ > device_ ? 1 : 0;
+    return point.rungs[ladder] >= lowest && point.rungs[ladder] < sizes[ladder];
+  }
+
+  // Straight-line code that stores more than the device holds wants all the room that it can get.
+  // Loops have their long-lived arrays as lineages, which compete with the arguments.
+  Point Guess() const {
+    int64_t stored = 0;
+    for (const Instruction* value : module_.entry()->instructions()) {
+      if (RunsAlone(*value) && value->shape().is_array()) stored += value->shape().byte_size();
+    }
+    Point point;
+    point.rungs[Point::kPrice] = std::min<int64_t>(2, std::ssize(prices_) - 1);
+    point.rungs[Point::kSpare] = stored > device_ ? 6 : 3;
+    point.rungs[Point::kTile] = std::ranges::count_if(tiles_, [&](std::optional<int64_t> it) {
+      return it && *it * 2 <= device_ / kTilesInDevice;
+    });
+    point.rungs[Point::kTile] = std::min(point.rungs[Point::kTile], std::ssize(tiles_) - 2);
+    point.rungs[Point::kPrefetch] = 3;
+    point.rungs[Point::kMoves] = boundary_ > device_ / 2 ? 1 : 0;
+    return point;
+  }
+
+  // The schedule alone decides layer by layer, which beats whole stacks where it is enough.
+  absl::Status TryWithoutRestructuring() {
+    std::optional<Score> previous;
+    for (const std::optional<int64_t> price : prices_) {
+      if (trials_.work() > kWork / 3) break;
+      const Strategy strategy = {.device_bytes = device_, .price = price};
+      FERRY_ASSIGN_OR_RETURN(std::optional<Score> score, Try(strategy, Loops::kUnrolled));
+      FERRY_ASSIGN_OR_RETURN(const std::optional<Score> rolled, Try(strategy, Loops::kRolled));
+      if (!score) score = rolled;
+      if (score && previous && score->first == 0 && score->second > 1.05 * previous->second) break;
+      if (score && score->first == 0) previous = score;
+    }
+    return absl::OkStatus();
+  }
+
+  // Unset if it comes to a plan that was tried before.
+  absl::StatusOr<std::optional<Score>> Try(const Strategy& strategy, Loops loops) {
+    const int64_t before = trials_.work();
+    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial, trials_.Try(strategy, limits_, loops));
+    if (!trial) return std::nullopt;
+    last_work_[static_cast<int>(loops)] = trials_.work() - before;
+    const auto excess = [](int64_t bytes, std::optional<int64_t> limit) {
+      return std::max<int64_t>(0, bytes - limit.value_or(bytes));
+    };
+    const bool moves = std::ranges::any_of(trial->plan.homes, [](const Plan::Home& home) {
+      return !home.arguments.empty() || !home.results.empty();
+    });
+    const Score score(excess(trial->footprint.device_bytes, limits_.device_bytes) +
+                          excess(trial->footprint.host_bytes, limits_.host_bytes),
+                      trial->seconds * (moves ? kMovedArgumentSurcharge : 1));
+    if (score.first == 0 && (!best_ || score.second < best_seconds_)) {
+      best_seconds_ = score.second;
+      best_ = std::move(trial);
+    }
+    return score;
+  }
+
+  absl::StatusOr<std::optional<Score>> Visit(const Point& point) {
+    if (!visited_.insert(point).second) return Score(std::numeric_limits<int64_t>::max(), 0);
+    const Strategy strategy = At(point);
+    FERRY_ASSIGN_OR_RETURN(std::optional<Score> score, Try(strategy, Loops::kRolled));
+    if (!score) return score;
+    if (!unrolls_in_search_) {
+      still_rolled_.emplace_back(*score, strategy);
+      return score;
+    }
+    FERRY_ASSIGN_OR_RETURN(const std::optional<Score> unrolled, Try(strategy, Loops::kUnrolled));
+    unrolls_in_search_ = WorkOf(Loops::kUnrolled) * kUnrolledTrialsInSearch <= kWork;
+    return unrolls_in_search_ && unrolled ? std::min(*score, *unrolled) : *score;
+  }
+
+  int64_t WorkOf(Loops loops) const { return last_work_[static_cast<int>(loops)]; }
+
+  bool MayGoOn() const {
+    const int64_t next = trials_.work() + WorkOf(Loops::kRolled) + WorkOf(Loops::kUnrolled);
+    return next <= (best_ ? kWork : 3 * kWork / 2) && visited_.size() < kMostStrategies;
+  }
+
+  absl::Status Descend(Point here) {
+    FERRY_ASSIGN_OR_RETURN(const std::optional<Score> first, Visit(here));
+    Score score = first.value_or(Score(std::numeric_limits<int64_t>::max(), 0));
+    for (bool has_moved = true; std::exchange(has_moved, false);) {
+      for (int ladder = 0; ladder < Point::kLadderCount; ++ladder) {
+        // Each ladder first in the direction that saves memory, if memory is what is missing.
+        const int64_t leaner = ladder == Point::kPrice || ladder == Point::kTile ? -1 : 1;
+        const int64_t first_step = score.first > 0 ? leaner : -leaner;
+        for (const int64_t step : {first_step, -first_step}) {
+          const Point start = here;
+          Point next = here;
+          for (next.rungs[ladder] += step; Exists(next, ladder) && MayGoOn();
+               next.rungs[ladder] += step) {
+            FERRY_ASSIGN_OR_RETURN(const std::optional<Score> found, Visit(next));
+            if (!found) continue;
+            if (!IsBetter(*found, score)) break;
+            here = next;
+            score = *found;
+            has_moved = true;
+          }
+          if (here != start) break;
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Module& module_;
+  const MemoryLimits limits_;
+  const int64_t device_;
+  const int64_t boundary_;
+  PlanTrials& trials_;
+  const std::vector<std::optional<int64_t>> prices_;
+  std::vector<std::optional<int64_t>> tiles_;  // Ascending, and last none.
+  std::set<Point> visited_;
+  bool unrolls_in_search_ = true;
+  std::array<int64_t, 2> last_work_ = {};  // Of a trial, by Loops.
+  std::vector<std::pair<Score, Strategy>> still_rolled_;
+  std::optional<Trial> best_;
+  double best_seconds_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::optional<int64_t>> PricesFor(const Module& module, const CompileOptions& options) {
+  if (options.memory_price || FindScanPairs(module).empty()) return {options.memory_price};
+  return {kMemoryPrices.begin(), kMemoryPrices.end()};
+}
+
+int64_t LargestStoredBytes(const Module& module) {
+  int64_t largest = 0;
+  for (const Computation* computation : module.ControlFlowComputations()) {
+    for (const Instruction* value : computation->instructions()) {
+      if (value->shape().is_array() && MayBeStored(*value) &&
+          !value->Is(Opcode::kDynamicUpdateSlice)) {
+        largest = std::max(largest, value->shape().byte_size());
+      }
+    }
+  }
+  return largest;
+}
+
+int64_t LeastTileBytes(const Module& module) {
+  int64_t largest_argument = 0;
+  for (const Shape& leaf : Shape::Tuple(module.header().parameter_shapes).Leaves()) {
+    largest_argument = std::max(largest_argument, leaf.byte_size());
+  }
+  const int64_t largest = std::max(LargestStoredBytes(module), largest_argument / 64);
+  const int64_t least = std::clamp(largest_argument / 16, largest / 4096, largest / 64);
+  return std::max(kSmallestTile, FloorPowerOfTwo(least));
+}
+
+absl::StatusOr<std::optional<Trial>> SearchStrategies(const Module& module,
+                                                      const CompileOptions& options,
+                                                      const MemoryLimits& limits,
+                                                      PlanTrials& trials) {
+  return Search(module, options, limits, trials).Run();
+}
+
+}  // namespace ferry

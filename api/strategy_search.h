@@ -1,0 +1,31 @@
+// The strategies that are worth trying for a module, and a local search among them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/api/plan_trials.h"
+
+namespace ferry {
+
+// From stacking as little as possible to stacking whatever is faster to read than to compute. Just
+// the options' price if they have one, or if the module has no pair of scans.
+std::vector<std::optional<int64_t>> PricesFor(const Module& module, const CompileOptions& options);
+
+// The smallest tiles that any strategy asks for. It does not depend on a limit.
+int64_t LeastTileBytes(const Module& module);
+
+// The largest intermediate array. No larger tile would change anything.
+int64_t LargestStoredBytes(const Module& module);
+
+// Starts from a guess and changes one figure at a time for as long as that helps, and as a fixed
+// amount of work allows. Unset if nothing that it tried fits `limits`, which has one for the
+// device.
+absl::StatusOr<std::optional<Trial>> SearchStrategies(const Module& module,
+                                                      const CompileOptions& options,
+                                                      const MemoryLimits& limits,
+                                                      PlanTrials& trials);
+
+}  // namespace ferry

@@ -1,0 +1,16 @@
+// Sizes of a module that no plan has to be made for.
+#pragma once
+
+#include <cstdint>
+
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// Of the arguments and results in one space. A donated argument and its result count once.
+int64_t BoundaryBytes(const Module& module, MemorySpace space);
+
+// Of the entry, and of its loops and branches.
+int64_t InstructionCount(const Module& module);
+
+}  // namespace ferry

@@ -1,0 +1,17 @@
+// Which lineages live on the host.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ferry/passes/analysis/lineages.h"
+#include "ferry/passes/planning/strategy.h"
+
+namespace ferry {
+
+// Fills the room that the largest step and the strategy leave with the lineages that would cost the
+// most traffic for their size, and returns the others, as far as the host has room for them.
+std::vector<const Lineage*> ChooseHomes(const Module& module, const std::vector<Lineage>& lineages,
+                                        const Strategy& strategy, int64_t host_room);
+
+}  // namespace ferry
