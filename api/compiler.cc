@@ -85,26 +85,15 @@ absl::StatusOr<std::optional<double>> Compiler::RunAsWritten(Module& module) con
   return Predictor(memory, options_).of(module.entry()).seconds;
 }
 
-absl::StatusOr<Compiler::Lowered> Compiler::LowerWith(const Module& module,
-                                                      const CompileOptions& options,
-                                                      HostStage compile_for_host) const {
-  auto kernels = std::make_unique<KernelCompiler>(options.target, cache_folder_);
-  FERRY_ASSIGN_OR_RETURN(Program program,
-                         LowerToThunks(module, options, *kernels, compile_for_host));
-  return Lowered{std::move(program), std::move(kernels)};
-}
-
 absl::StatusOr<Program> Compiler::LowerForSize(const Module& module,
                                                const CompileOptions& options) const {
   const auto lower_for_host = [this](Module& host_module) -> HostProgram {
-    Compiler host = ForHost();
-    host.observer_ = nullptr;
-    FERRY_RETURN_IF_ERROR(host.Optimize(host_module));
+    const Compiler host = ForHost();
+    FERRY_RETURN_IF_ERROR(pipeline_.Unverified().Run(host_module, host.options_));
     FERRY_ASSIGN_OR_RETURN(Program program, host.LowerForSize(host_module, host.options_));
     return std::make_shared<Program>(std::move(program));
   };
-  FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerWith(module, options, lower_for_host));
-  return std::move(lowered.program);
+  return LowerToThunks(module, options, *KernelCompiler::Dry(), lower_for_host);
 }
 
 absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
@@ -113,7 +102,9 @@ absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
     return std::move(compiled.program);
   };
   FERRY_ASSIGN_OR_RETURN(Plan plan, Fit(module));
-  FERRY_ASSIGN_OR_RETURN(Lowered lowered, LowerWith(module, options_, compile_for_host));
+  Lowered lowered = {.kernels = std::make_unique<KernelCompiler>(options_.target, cache_folder_)};
+  FERRY_ASSIGN_OR_RETURN(lowered.program,
+                         LowerToThunks(module, options_, *lowered.kernels, compile_for_host));
   for (const Plan::Home& home : plan.homes) {
     std::ranges::copy(home.arguments, std::back_inserter(lowered.program.rehomed_arguments));
     std::ranges::copy(home.results, std::back_inserter(lowered.program.rehomed_results));

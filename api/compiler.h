@@ -46,8 +46,6 @@ class Compiler {
   absl::StatusOr<Compiled> Compile(Module& module) const;
 
  private:
-  using HostStage = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Module&)>;
-
   Compiler ForHost() const;
   // Runs the pipeline, with a plan if the limits call for one.
   absl::StatusOr<Plan> Fit(Module& module) const;
@@ -55,8 +53,6 @@ class Compiler {
   absl::StatusOr<std::optional<double>> RunAsWritten(Module& module) const;
   // Thunks that tell the footprint of an optimized module, and that cannot run.
   absl::StatusOr<Program> LowerForSize(const Module& module, const CompileOptions& options) const;
-  absl::StatusOr<Lowered> LowerWith(const Module& module, const CompileOptions& options,
-                                    HostStage compile_for_host) const;
 
   CompileOptions options_;
   Pipeline pipeline_ = DefaultPipeline();

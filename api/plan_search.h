@@ -1,8 +1,6 @@
-// Finds the options with which a module fits its memory limits in the least predicted time.
-//
-// The passes plan with live bytes, but a limit is on the footprint, which scratch memory and
-// fragmentation add to. And what a scan's replay gains shows only after fusion and scheduling. So
-// the search compiles copies of the module, up to thunks, and looks.
+// For an embedder that runs a pipeline of its own, without a Compiler: finds the price and budgets
+// with which its passes fit the limits, by compiling copies of the module. It moves no argument and
+// tiles nothing. The Compiler uses planner.h instead.
 #pragma once
 
 #include <cstdint>

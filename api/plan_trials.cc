@@ -63,8 +63,12 @@ absl::StatusOr<std::optional<Trial>> PlanTrials::Try(const Strategy& strategy,
     FERRY_RETURN_IF_ERROR(to_order_.Run(*draft, OptionsUnder(plan, options_)));
     work_ += InstructionCount(*draft);
     FERRY_ASSIGN_OR_RETURN(trial, Schedule(*draft, std::move(plan), limits));
+    trial->strategy = strategy;
     const int64_t excess = Excess(trial->footprint.host_bytes, limits.host_bytes);
-    if (excess <= 0 || trial->plan.homes.empty()) break;
+    if (excess <= 0 || trial->plan.homes.empty() ||
+        Excess(trial->footprint.device_bytes, limits.device_bytes) > 0) {
+      break;
+    }
     int64_t parked = BoundaryBytes(module_, MemorySpace::kHost);
     for (const Plan::Home& home : trial->plan.homes) parked += home.bytes;
     const int64_t less = std::min(*options.host_memory_limit, parked) - excess * round;
@@ -98,12 +102,11 @@ absl::StatusOr<Trial> PlanTrials::Schedule(const Module& ordered, Plan plan,
 
     const int64_t device_excess = Excess(trial.footprint.device_bytes, limits.device_bytes);
     const int64_t host_excess = Excess(trial.footprint.host_bytes, limits.host_bytes);
-    const bool is_at_floor =
-        memory.peak_bytes() > limits.device_bytes.value_or(memory.peak_bytes()) ||
-        (memory.peak_bytes() > plan.budget.device_bytes &&
-         trial.footprint.device_bytes == previous_bytes);
+    const bool is_hopeless = Excess(memory.peak_bytes(), limits.device_bytes) > 0;
+    const bool is_at_floor = is_hopeless || (memory.peak_bytes() > plan.budget.device_bytes &&
+                                             trial.footprint.device_bytes == previous_bytes);
     const bool tightens_device = device_excess > 0 && !is_at_floor;
-    const bool tightens_host = host_excess > 0 && plan.budget.host_bytes > 0;
+    const bool tightens_host = host_excess > 0 && plan.budget.host_bytes > 0 && !is_hopeless;
     if (round > kMaxTightenings || (!tightens_device && !tightens_host)) return trial;
     const auto lowered = [&](int64_t budget, int64_t used, int64_t excess) {
       return std::max<int64_t>(0, std::min(budget, used) - excess * round);

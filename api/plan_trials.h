@@ -29,6 +29,7 @@ struct Trial {
   double seconds = 0;  // Predicted.
   std::string device_note;
   std::string host_note;
+  Strategy strategy;
 };
 
 enum class Loops : uint8_t { kRolled, kUnrolled };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "ferry/api/plan_search.h"
@@ -10,6 +11,7 @@
 #include "ferry/passes/analysis/unfused_estimates.h"
 #include "ferry/passes/planning/boundary.h"
 #include "ferry/support/byte_size.h"
+#include "ferry/support/math.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -19,9 +21,11 @@ namespace {
 // See PlanTrials::work. What a smallest limit may take to find, beyond its first trial.
 constexpr int64_t kWorkForSmallest = 100'000;
 // The smallest limit is a few of the smallest tiles, and steps that cannot be tiled. A limit of
-// this many such tiles is taken to be above it, if a plan for it has room to spare.
-constexpr int64_t kTilesClearOfSmallest = 128;
-constexpr int kHostBisections = 6;
+// this many such tiles is taken to be above it.
+constexpr int64_t kTilesClearOfSmallest = 64;
+constexpr int64_t kTilesInDevice = 32;
+constexpr int kHostRounds = 8;
+constexpr int64_t kWorkForHost = 200'000;
 constexpr double kClearlyFaster = 0.98;
 
 bool Fits(const Trial& trial, const MemoryLimits& limits) {
@@ -55,45 +59,54 @@ absl::StatusOr<Trial> Planner::Fit() const {
   std::optional<Trial> smallest;
   const int64_t device = limits_.device_bytes.value_or(0);
   const int64_t boundary = BoundaryBytes(module_, MemorySpace::kDevice);
-  const bool is_clear = device / kTilesClearOfSmallest >= LeastTileBytes(module_) &&
+  const int64_t host = limits_.host_bytes.value_or(0);
+  if (limits_.device_bytes && host > 0 && boundary - host > device) return LastResort(nullptr);
+  const bool is_clear = InstructionCount(module_) > kLargestClimbingModule &&
+                        device / kTilesClearOfSmallest >= LeastTileBytes(module_) &&
                         limits_.host_bytes.value_or(boundary) >= boundary;
   if (!is_clear) {
     FERRY_ASSIGN_OR_RETURN(smallest, LeastDeviceMemory(limits_.host_bytes));
-    if (!Fits(*smallest, limits_)) return LastResort(*smallest);
+    if (!Fits(*smallest, limits_)) return LastResort(&*smallest);
     if (!limits_.device_bytes) return *std::move(smallest);
   }
   PlanTrials trials = NewTrials();
-  FERRY_ASSIGN_OR_RETURN(std::optional<Trial> fastest,
-                         SearchStrategies(module_, options_, limits_, trials));
+  FERRY_ASSIGN_OR_RETURN(
+      std::optional<Trial> fastest,
+      SearchStrategies(module_, options_, limits_, smallest ? &*smallest : nullptr, trials));
   if (fastest && (!smallest || fastest->seconds <= smallest->seconds)) return *std::move(fastest);
   if (!smallest) {
     FERRY_ASSIGN_OR_RETURN(smallest, LeastDeviceMemory(limits_.host_bytes));
   }
-  return Fits(*smallest, limits_) ? *std::move(smallest) : LastResort(*smallest);
+  return Fits(*smallest, limits_) ? *std::move(smallest) : LastResort(&*smallest);
 }
 
 absl::StatusOr<std::optional<Trial>> Planner::Improve(double seconds) const {
   std::optional<Trial> best;
-  const std::vector<std::optional<int64_t>> prices = PricesFor(module_, options_);
-  const std::vector<Computation*> computations = module_.ControlFlowComputations();
-  if (options_.memory_price || computations.size() == 1) return best;
+  if (options_.memory_price || module_.ControlFlowComputations().size() == 1) return best;
+  std::vector<std::optional<int64_t>> prices = PricesFor(module_, options_);
+  std::ranges::reverse(prices);
   PlanTrials trials = NewTrials();
-  for (const std::optional<int64_t> tile :
-       {std::optional<int64_t>(), {LargestStoredBytes(module_)}}) {
-    const Strategy strategy = {*limits_.device_bytes, prices.back(), tile};
-    for (const Loops loops : {Loops::kUnrolled, Loops::kRolled}) {
-      FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial, trials.Try(strategy, limits_, loops));
-      if (trial && Fits(*trial, limits_) && trial->seconds < kClearlyFaster * seconds &&
-          (!best || trial->seconds < best->seconds)) {
-        best = std::move(trial);
+  for (const std::optional<int64_t> price : prices) {
+    const double before = best ? best->seconds : seconds;
+    for (const std::optional<int64_t> tile :
+         {std::optional<int64_t>(), {LargestStoredBytes(module_)}}) {
+      for (const Loops loops : {Loops::kUnrolled, Loops::kRolled}) {
+        if (trials.work() > kWorkForSmallest) return best;
+        FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
+                               trials.Try({*limits_.device_bytes, price, tile}, limits_, loops));
+        if (trial && Fits(*trial, limits_) && trial->seconds < kClearlyFaster * seconds &&
+            (!best || trial->seconds < best->seconds)) {
+          best = std::move(trial);
+        }
       }
     }
+    if (InstructionCount(module_) > kLargestClimbingModule && (!best || best->seconds >= before))
+      break;
   }
   return best;
 }
 
-// Depends neither on the device's limit nor on unrolling, so the limit that it gives works when it
-// is given, for loops of any length.
+// Does not depend on the device's limit, so the limit that it gives works when it is given.
 absl::StatusOr<Trial> Planner::LeastDeviceMemory(std::optional<int64_t> host_limit) const {
   const int64_t tile = LeastTileBytes(module_);
   const std::optional<int64_t> price = PricesFor(module_, options_).front();
@@ -117,63 +130,81 @@ absl::StatusOr<Trial> Planner::LeastDeviceMemory(std::optional<int64_t> host_lim
                            trials.Try(strategy, {.host_bytes = host_limit}, Loops::kRolled));
     if (trial && (!smallest || size(*trial) < size(*smallest))) smallest = std::move(trial);
   }
+  // With no room on the host, only unrolled loops can give up single layers.
+  if (host_limit.has_value() && *host_limit < BoundaryBytes(module_, MemorySpace::kDevice)) {
+    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
+                           trials.Try({0, price}, {.host_bytes = host_limit}, Loops::kUnrolled));
+    if (trial && size(*trial) < size(*smallest)) smallest = std::move(trial);
+  }
   return *std::move(smallest);
 }
 
 // Does not depend on the host's limit. Unset if the device's cannot be met with any.
 absl::StatusOr<std::optional<Trial>> Planner::LeastHostMemory() const {
   const int64_t device = limits_.device_bytes.value_or(std::numeric_limits<int64_t>::max() / 2);
-  const int64_t tile = std::max(LeastTileBytes(module_), device / kTilesClearOfSmallest);
-  const Strategy strategy = {device, PricesFor(module_, options_).front(), tile, device / 64, true};
+  const int64_t tile = std::max(LeastTileBytes(module_), CeilPowerOfTwo(device / kTilesInDevice));
   PlanTrials trials = NewTrials();
-  FERRY_ASSIGN_OR_RETURN(std::optional<Trial> least,
-                         trials.Try(strategy, {.device_bytes = device}, Loops::kRolled));
-  if (!Fits(*least, {.device_bytes = device})) {
-    FERRY_ASSIGN_OR_RETURN(least, LeastDeviceMemory(std::nullopt));
-    if (!Fits(*least, {.device_bytes = device})) return std::nullopt;
-  }
-  int64_t too_little = BoundaryBytes(module_, MemorySpace::kHost) +
-                       std::max<int64_t>(0, BoundaryBytes(module_, MemorySpace::kDevice) - device);
-  for (int round = 0; round < kHostBisections && trials.work() < 2 * kWorkForSmallest; ++round) {
-    const int64_t step = round == 0 ? 0 : (least->footprint.host_bytes - too_little) / 2;
-    const MemoryLimits limits = {device, too_little + step};
-    if (limits.host_bytes >= least->footprint.host_bytes) break;
-    if (round == 0 && too_little > BoundaryBytes(module_, MemorySpace::kHost)) continue;
-    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
-                           trials.Try(strategy, limits, Loops::kRolled));
-    if (trial && Fits(*trial, limits)) {
-      least = std::move(trial);
-    } else {
-      too_little = *limits.host_bytes;
+  std::optional<Trial> least;
+  // Device memory that no array has as its home is lost to the host, so small modules try for less.
+  for (const int64_t spare : {device / 4, device / 32}) {
+    const Strategy strategy = {device, PricesFor(module_, options_).front(), tile, spare, true};
+    int64_t too_little =
+        BoundaryBytes(module_, MemorySpace::kHost) +
+        std::max<int64_t>(0, BoundaryBytes(module_, MemorySpace::kDevice) - device);
+    std::optional<int64_t> host;
+    for (int round = 0; round < kHostRounds && trials.work() < kWorkForHost; ++round) {
+      FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
+                             trials.Try(strategy, {device, host}, Loops::kRolled));
+      const bool fits = trial && Fits(*trial, {.device_bytes = device});
+      if (fits && (!least || trial->footprint.host_bytes < least->footprint.host_bytes)) {
+        least = std::move(trial);
+      } else if (host) {
+        too_little = *host;
+      }
+      if (!least || least->footprint.host_bytes <= too_little) break;
+      host = std::midpoint(too_little, least->footprint.host_bytes);
     }
   }
+  if (least) return least;
+  FERRY_ASSIGN_OR_RETURN(least, LeastDeviceMemory(std::nullopt));
+  if (!Fits(*least, {.device_bytes = device})) least.reset();
   return least;
 }
 
-// `smallest` does not fit. The host is to blame if more of it would do, unless the user wants none.
-absl::StatusOr<Trial> Planner::LastResort(const Trial& smallest) const {
-  const bool host_fits = Fits(smallest, {.host_bytes = limits_.host_bytes});
-  if (limits_.host_bytes && (limits_.host_bytes > 0 || !host_fits)) {
+// No plan has fitted so far. The host is to blame if more of it would do, unless the user wants
+// none. `smallest` is for the host's limit, and null if even both limits together are too little.
+absl::StatusOr<Trial> Planner::LastResort(const Trial* smallest) const {
+  const bool host_fits = smallest != nullptr && Fits(*smallest, {.host_bytes = limits_.host_bytes});
+  const bool has_tried_all =
+      host_fits && (limits_.host_bytes.value_or(0) == 0 ||
+                    smallest->footprint.host_bytes < *limits_.host_bytes / 2);
+  if (!has_tried_all) {
     FERRY_ASSIGN_OR_RETURN(std::optional<Trial> least, LeastHostMemory());
-    if (least && Fits(*least, limits_) && (!host_fits || least->footprint.host_bytes > 0)) {
-      return *std::move(least);
-    }
-    if (least && !Fits(*least, limits_)) {
+    if (least && Fits(*least, limits_)) return *std::move(least);
+    if (least) {
       const std::string other =
-          host_fits ? Cat("note: or, with this much host memory, a device limit of ",
-                          Exactly(smallest.footprint.device_bytes), "\n")
+          host_fits ? Cat("note: or, with the host memory that it has, a device limit of ",
+                          Exactly(smallest->footprint.device_bytes), "\n")
                     : "";
       return Refusal(module_, "host", *limits_.host_bytes, least->footprint.host_bytes,
                      other + least->host_note);
     }
   }
-  if (!host_fits) {
-    return Refusal(module_, "host", *limits_.host_bytes, smallest.footprint.host_bytes,
-                   Cat("note: with that, the smallest device limit is ",
-                       Exactly(smallest.footprint.device_bytes), "\n", smallest.host_note));
+  if (smallest == nullptr) {
+    FERRY_ASSIGN_OR_RETURN(const Trial found, LeastDeviceMemory(limits_.host_bytes));
+    return Fits(found, limits_) ? absl::StatusOr<Trial>(found) : RefuseBelow(found);
   }
-  return Refusal(module_, "device", *limits_.device_bytes, smallest.footprint.device_bytes,
-                 smallest.device_note);
+  return RefuseBelow(*smallest);
+}
+
+absl::Status Planner::RefuseBelow(const Trial& smallest) const {
+  if (Fits(smallest, {.host_bytes = limits_.host_bytes})) {
+    return Refusal(module_, "device", *limits_.device_bytes, smallest.footprint.device_bytes,
+                   smallest.device_note);
+  }
+  return Refusal(module_, "host", *limits_.host_bytes, smallest.footprint.host_bytes,
+                 Cat("note: with that, the smallest device limit is ",
+                     Exactly(smallest.footprint.device_bytes), "\n", smallest.host_note));
 }
 
 }  // namespace ferry

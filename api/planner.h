@@ -26,7 +26,8 @@ class Planner {
   PlanTrials NewTrials() const { return {module_, pipeline_, options_, lower_}; }
   absl::StatusOr<Trial> LeastDeviceMemory(std::optional<int64_t> host_limit) const;
   absl::StatusOr<std::optional<Trial>> LeastHostMemory() const;
-  absl::StatusOr<Trial> LastResort(const Trial& smallest) const;
+  absl::StatusOr<Trial> LastResort(const Trial* smallest) const;
+  absl::Status RefuseBelow(const Trial& smallest) const;
 
   const Module& module_;
   const Pipeline& pipeline_;

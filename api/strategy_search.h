@@ -10,6 +10,10 @@
 
 namespace ferry {
 
+// In instructions. Trials of such a module take milliseconds, and one decision can move its time by
+// a tenth, so it is worth a search for each of a ladder of smaller limits.
+inline constexpr int64_t kLargestClimbingModule = 600;
+
 // From stacking as little as possible to stacking whatever is faster to read than to compute. Just
 // the options' price if they have one, or if the module has no pair of scans.
 std::vector<std::optional<int64_t>> PricesFor(const Module& module, const CompileOptions& options);
@@ -23,9 +27,13 @@ int64_t LargestStoredBytes(const Module& module);
 // Starts from a guess and changes one figure at a time for as long as that helps, and as a fixed
 // amount of work allows. Unset if nothing that it tried fits `limits`, which has one for the
 // device.
+//
+// Given the plan for the `smallest` limit, a small module climbs from there by steps that do not
+// depend on `limits`, and keeps the best on its way. So a larger limit sees what a smaller one
+// found.
 absl::StatusOr<std::optional<Trial>> SearchStrategies(const Module& module,
                                                       const CompileOptions& options,
                                                       const MemoryLimits& limits,
-                                                      PlanTrials& trials);
+                                                      const Trial* smallest, PlanTrials& trials);
 
 }  // namespace ferry

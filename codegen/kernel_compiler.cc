@@ -50,10 +50,16 @@ struct KernelCompiler::State {
 KernelCompiler::KernelCompiler(const Target& target, std::string cache_folder)
     : state_(std::make_unique<State>(target, std::move(cache_folder))) {}
 
+KernelCompiler::KernelCompiler() = default;
 KernelCompiler::~KernelCompiler() = default;
+
+std::unique_ptr<KernelCompiler> KernelCompiler::Dry() {
+  return std::unique_ptr<KernelCompiler>(new KernelCompiler());
+}
 
 absl::StatusOr<KernelPlan> KernelCompiler::Add(const Instruction& step,
                                                absl::Span<const SharedBuffer> shared) {
+  if (state_ == nullptr) return KernelPlan{};
   std::string key = Fingerprint(step);
   for (const auto [output, operand] : shared) Append(key, " ", output, "=", operand);
   if (const auto known = state_->plans.find(key); known != state_->plans.end())

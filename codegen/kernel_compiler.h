@@ -34,6 +34,8 @@ class KernelCompiler {
  public:
   // Given a `cache_folder`, Compile keeps its code there, and takes it from there the next time.
   explicit KernelCompiler(const Target& target, std::string cache_folder = {});
+  // Emits nothing, and plans no launches: for a program that is only to be measured.
+  static std::unique_ptr<KernelCompiler> Dry();
   ~KernelCompiler();
 
   // `step` is a fusion, or a lone instruction that could be the root of one. All its arrays are
@@ -53,6 +55,8 @@ class KernelCompiler {
   absl::StatusOr<std::string> EmitBinary();  // PTX text, or an AMD code object.
 
  private:
+  KernelCompiler();
+
   struct State;
   std::unique_ptr<State> state_;
 };

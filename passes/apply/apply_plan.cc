@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/apply/checkpoint.h"
+#include "ferry/passes/apply/narrow_stack.h"
 #include "ferry/passes/apply/park.h"
 #include "ferry/passes/apply/tile.h"
 #include "ferry/passes/planning/replay_residuals.h"
@@ -123,7 +124,7 @@ absl::Status Apply(Module& module, const Plan::Absorption& absorption) {
   FERRY_ASSIGN_OR_RETURN(const Instructions found,
                          Resolve(module, name.computation, {name.instruction}));
   Instruction* value = found[0];
-  if (absorption.members.empty()) {
+  if (!value->Is(Opcode::kGetTupleElement) && absorption.members.empty()) {
     Sink(value);
     return absl::OkStatus();
   }
@@ -132,14 +133,20 @@ absl::Status Apply(Module& module, const Plan::Absorption& absorption) {
                          LoopStartedBy(*value->operand(0)->operand(0)) != nullptr;
   for (const LayerStacks& stacks :
        is_result ? FindLayerStacks(*value->operand(0)) : std::vector<LayerStacks>()) {
-    if (std::ranges::count(stacks.stacks, value, &LayerStacks::Stack::result) == 0) continue;
+    const auto stack = std::ranges::find(stacks.stacks, value, &LayerStacks::Stack::result);
+    if (stack == stacks.stacks.end()) continue;
+    if (absorption.members.empty()) {
+      if (NarrowSource(*stack) == nullptr) break;
+      NarrowStack(stacks, *stack);
+      return absl::OkStatus();
+    }
     FERRY_ASSIGN_OR_RETURN(const TileRegion region,
                            ResolveRegion(module, name.computation, absorption.members, &stacks));
     if (region.units() != value->shape().dim(0)) break;
     Absorb(region, stacks);
     return absl::OkStatus();
   }
-  return Misfit(module, Cat("'", name.instruction, "' is not a stack that the region can follow"));
+  return Misfit(module, Cat("'", name.instruction, "' is not a stack that can be streamed so"));
 }
 
 absl::Status Apply(Module& module, const Plan::Checkpoint& checkpoint) {
@@ -183,15 +190,13 @@ absl::Status Apply(Module& module, absl::Span<const Plan::Home> homes) {
   const std::vector<Lineage> lineages = FindLineages(module);
   std::vector<const Lineage*> parked;
   for (const Plan::Home& home : homes) {
-    const auto found = std::ranges::find_if(lineages, [&](const Lineage& lineage) {
-      return lineage.arguments == home.arguments && lineage.results == home.results &&
-             (!home.arguments.empty() || !home.results.empty() ||
-              (!lineage.values.empty() && IsNamed(*lineage.values[0], home.value)));
-    });
-    if (found == lineages.end() || std::ranges::count(parked, &*found) > 0) {
-      return Misfit(module, Cat("'", home.value.instruction, "' cannot move to the host"));
+    const bool exists = home.lineage >= 0 && home.lineage < lineages.size();
+    const Lineage* lineage = exists ? &lineages[home.lineage] : nullptr;
+    if (!exists || lineage->arguments != home.arguments || lineage->results != home.results ||
+        std::ranges::count(parked, lineage) > 0) {
+      return Misfit(module, Cat("lineage ", home.lineage, " is not the one to move to the host"));
     }
-    parked.push_back(&*found);
+    parked.push_back(lineage);
   }
   Park(module, parked);
   return absl::OkStatus();

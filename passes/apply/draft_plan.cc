@@ -6,6 +6,7 @@
 
 #include "ferry/passes/analysis/unfused_estimates.h"
 #include "ferry/passes/apply/apply_plan.h"
+#include "ferry/passes/apply/narrow_stack.h"
 #include "ferry/passes/apply/tile.h"
 #include "ferry/passes/planning/boundary.h"
 #include "ferry/passes/planning/checkpoint_choice.h"
@@ -24,6 +25,8 @@ constexpr size_t kMostCheckpoints = 32;
 constexpr int kMostTilingRounds = 6;
 // A whole-tree operation is worth moving for a stack of this share of a tile.
 constexpr int64_t kLeastShareOfTile = 16;
+// Host calls stage their operands, which is known only once they are lowered.
+constexpr int64_t kHostRoomOverStaging = 128;
 // Streaming keeps some pieces of several arrays in flight.
 constexpr int64_t kChunksInSpareMemory = 32;
 // Smaller chunks than these would cost more steps than they save memory.
@@ -50,7 +53,7 @@ class Drafter {
   absl::StatusOr<Plan> Run() && {
     if (strategy_.tile_bytes) {
       SinkProducers();
-      FERRY_RETURN_IF_ERROR(AbsorbConsumers());
+      FERRY_RETURN_IF_ERROR(StreamStacks());
       FERRY_RETURN_IF_ERROR(TidyAfter(plan_.absorptions));
     }
     if (strategy_.spare_bytes) FERRY_RETURN_IF_ERROR(AddCheckpoints());
@@ -63,7 +66,8 @@ class Drafter {
     plan_.budget = {.device_bytes = strategy_.device_bytes,
                     .prefetch_bytes = strategy_.prefetch_bytes,
                     .host_bytes = options_.host_memory_limit,
-                    .chunk_bytes = ChunkBytes()};
+                    .chunk_bytes = ChunkBytes(),
+                    .streams = strategy_.spare_bytes.has_value()};
     return std::move(plan_);
   }
 
@@ -83,7 +87,8 @@ class Drafter {
 
   int64_t HostRoom() const {
     if (!options_.host_memory_limit) return std::numeric_limits<int64_t>::max();
-    return *options_.host_memory_limit - BoundaryBytes(module_, MemorySpace::kHost);
+    const int64_t room = *options_.host_memory_limit - BoundaryBytes(module_, MemorySpace::kHost);
+    return room - room / kHostRoomOverStaging;
   }
 
   // Users go first, and callers, so that a chain sinks link by link and through a nest of loops.
@@ -104,19 +109,43 @@ class Drafter {
     }
   }
 
-  absl::Status AbsorbConsumers() {
+  absl::Status StreamStacks() {
     for (const Computation* computation : module_.ControlFlowComputations()) {
       for (Instruction* loop : computation->PostOrder()) {
         if (loop->removed() || !loop->Is(Opcode::kWhile) ||
             LoopStartedBy(*loop->operand(0)) == nullptr) {
           continue;
         }
-        for (size_t group = 0; group < FindLayerStacks(*loop).size(); ++group) {
-          const LayerStacks stacks = FindLayerStacks(*loop)[group];
-          const auto region = RegionFinder(*computation).GrowFrom(stacks, LeastMovedBytes());
-          if (!region) continue;
-          FERRY_RETURN_IF_ERROR(Decide(plan_.absorptions, RecordAbsorption(*region, stacks)));
+        FERRY_RETURN_IF_ERROR(AbsorbConsumers(*loop));
+        FERRY_RETURN_IF_ERROR(NarrowStacks(*loop));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AbsorbConsumers(Instruction& loop) {
+    for (size_t group = 0;; ++group) {
+      const std::vector<LayerStacks> groups = FindLayerStacks(loop);
+      if (group >= groups.size()) return absl::OkStatus();
+      const auto region = RegionFinder(*loop.parent()).GrowFrom(groups[group], LeastMovedBytes());
+      if (!region) continue;
+      FERRY_RETURN_IF_ERROR(Decide(plan_.absorptions, RecordAbsorption(*region, groups[group])));
+    }
+  }
+
+  // Only where arithmetic reads them, which widens at no cost.
+  absl::Status NarrowStacks(Instruction& loop) {
+    const auto is_arithmetic = [](const Instruction* user) { return user->Has(kElementwise); };
+    for (const LayerStacks& stacks : FindLayerStacks(loop)) {
+      for (const LayerStacks::Stack& stack : stacks.stacks) {
+        const Instruction* source = NarrowSource(stack);
+        if (source == nullptr || stack.result->shape().byte_size() < LeastMovedBytes() ||
+            stack.result->users().empty() ||
+            !std::ranges::all_of(stack.result->users(), is_arithmetic)) {
+          continue;
         }
+        FERRY_RETURN_IF_ERROR(
+            Decide(plan_.absorptions, RecordNarrowing(stack, source->shape().type())));
       }
     }
     return absl::OkStatus();
@@ -191,7 +220,7 @@ class Drafter {
   absl::Status AddHomes() {
     const std::vector<Lineage> lineages = FindLineages(module_);
     for (const Lineage* parked : ChooseHomes(module_, lineages, strategy_, HostRoom())) {
-      plan_.homes.push_back(RecordHome(*parked, module_));
+      plan_.homes.push_back(RecordHome(*parked, parked - lineages.data(), module_));
     }
     return Apply(module_, plan_.homes);
   }

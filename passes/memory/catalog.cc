@@ -6,7 +6,7 @@ namespace ferry {
 
 std::vector<Pass> MemoryPasses() {
   return {
-      {"schedule", "Order each computation for little device memory", Schedule},
+      {"schedule", "Order each computation for little device memory", ScheduleForPlan},
       {"insert-copies", "Add the copies that updates in place and results need", InsertCopies},
   };
 }

@@ -11,6 +11,7 @@
 #include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/analysis/unfused_estimates.h"
 #include "ferry/passes/memory/update_order.h"
+#include "ferry/passes/planning/plan.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
@@ -20,8 +21,12 @@ constexpr int32_t kMostSharers = 4;
 
 class ListScheduler {
  public:
-  explicit ListScheduler(const Dataflow& flow)
-      : flow_(flow), nodes_(flow.order().size()), arrays_(flow.values().size()) {
+  ListScheduler(const Dataflow& flow, bool streams)
+      : flow_(flow),
+        streams_(streams),
+        most_sharers_(streams ? kMostSharers : 1),
+        nodes_(flow.order().size()),
+        arrays_(flow.values().size()) {
     DescribeArrays();
     BuildGraph();
   }
@@ -99,7 +104,8 @@ class ListScheduler {
 
   // Whether it only casts or unpacks what is there from the start, such as a weight.
   bool Prepares(const FlowStep& step) const {
-    if (step.outputs.size() != 1 || EngineOf(*step.instruction) || RunsAlone(*step.operation)) {
+    if (!streams_ || step.outputs.size() != 1 || EngineOf(*step.instruction) ||
+        RunsAlone(*step.operation)) {
       return false;
     }
     const Array& result = arrays_[step.outputs[0].value];
@@ -149,8 +155,7 @@ class ListScheduler {
     }
   }
 
-  // The change in device memory if the step ran now, with the lazy steps that it would pull in. An
-  // array's last few readers share the credit for freeing it, or none would be the first to run.
+  // The change in device memory if the step ran now, with the lazy steps that it would pull in.
   int64_t Growth(const Node& node) const {
     int64_t growth = 0;
     for (const StepOutput& output : node.step->outputs) growth += arrays_[output.value].cost;
@@ -160,7 +165,7 @@ class ListScheduler {
       if (value.step >= 0 && !nodes_[flow_.steps()[value.step].position].emitted) {
         growth += array.cost;
       }
-      if (array.readers_left <= kMostSharers && !array.is_kept) {
+      if (array.readers_left <= most_sharers_ && !array.is_kept) {
         growth -= array.cost / array.readers_left;
       }
     }
@@ -176,7 +181,7 @@ class ListScheduler {
     if (Growth(node) > 0) return;
     eager_.insert(id);
     const bool is_store = TransferDirection(*node.step->instruction) == Direction::kDeviceToHost;
-    if (is_store) stores_.insert(id);
+    if (streams_ && is_store) stores_.insert(id);
   }
 
   // Lets the node's successors count on it: it has run, or is lazy and could.
@@ -222,12 +227,14 @@ class ListScheduler {
   void Emit(int32_t id) {
     order_.push_back(flow_.order()[id]);
     for (const int32_t value : nodes_[id].arrays_read) {
-      if (--arrays_[value].readers_left > kMostSharers) continue;
+      if (--arrays_[value].readers_left > most_sharers_) continue;
       for (const int32_t reader : arrays_[value].readers) Reconsider(reader);
     }
   }
 
   const Dataflow& flow_;
+  const bool streams_;
+  const int32_t most_sharers_;
   std::vector<Node> nodes_;    // By position in the program's order.
   std::vector<Array> arrays_;  // By value.
   std::vector<int32_t> unblocked_;
@@ -254,11 +261,14 @@ void RemoveBarriers(Computation& computation) {
 
 }  // namespace
 
-absl::StatusOr<bool> Schedule(Module& module) {
+absl::StatusOr<bool> Schedule(Module& module) { return ScheduleForPlan(module, {}); }
+
+absl::StatusOr<bool> ScheduleForPlan(Module& module, const CompileOptions& options) {
+  const bool streams = options.plan != nullptr && options.plan->budget.streams;
   FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   const ModuleDataflow flows(module);
   for (const auto& flow : flows.callees_first()) {
-    flow->computation().SetOrder(ListScheduler(*flow).Run());
+    flow->computation().SetOrder(ListScheduler(*flow, streams).Run());
     RemoveBarriers(flow->computation());
   }
   module.header().is_scheduled = true;

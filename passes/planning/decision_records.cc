@@ -36,6 +36,13 @@ Plan::Absorption RecordSinking(const Instruction& value) {
       NameOf(value), {}, Cat(Describe(value), " is computed a slice at a time, where it is read")};
 }
 
+Plan::Absorption RecordNarrowing(const LayerStacks::Stack& stack, ElementType type) {
+  return {
+      NameOf(*stack.result),
+      {},
+      Cat(Describe(*stack.layer), " is stacked as ", Spelling(type), ", and widened when read")};
+}
+
 Plan::Absorption RecordAbsorption(const TileRegion& region, const LayerStacks& stacks) {
   const auto outputs = std::ranges::count(region.members(), true, &TileRegion::Member::is_output);
   return {NameOf(*stacks.stacks[0].result), MembersOf(region),
@@ -77,7 +84,7 @@ Plan::Tiling RecordTiling(const TileChoice& choice) {
               " tiles along ", axis, ", among ", region.members().size(), " operations")};
 }
 
-Plan::Home RecordHome(const Lineage& lineage, const Module& module) {
+Plan::Home RecordHome(const Lineage& lineage, int64_t number, const Module& module) {
   const Instruction& first = !lineage.values.empty()  ? *lineage.values[0]
                              : !lineage.ports.empty() ? *lineage.ports[0].holder
                                                       : *ValueLeaving(lineage.exits[0], module);
@@ -88,7 +95,7 @@ Plan::Home RecordHome(const Lineage& lineage, const Module& module) {
   const auto update =
       std::ranges::find(lineage.values, Opcode::kDynamicUpdateSlice, &Instruction::opcode);
   const Instruction& namesake = is_argument || update == lineage.values.end() ? first : **update;
-  return {NameOf(first), lineage.bytes * lineage.copies, lineage.arguments, lineage.results,
+  return {number, lineage.bytes * lineage.copies, lineage.arguments, lineage.results,
           Cat(role, " ", Describe(namesake))};
 }
 

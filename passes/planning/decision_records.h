@@ -9,10 +9,11 @@
 namespace ferry {
 
 Plan::Absorption RecordSinking(const Instruction& value);
+Plan::Absorption RecordNarrowing(const LayerStacks::Stack& stack, ElementType type);
 Plan::Absorption RecordAbsorption(const TileRegion& region, const LayerStacks& stacks);
 Plan::Checkpoint RecordCheckpoint(const ScanPair& pair, const CheckpointChoice& choice);
 Plan::Replay RecordReplay(const ScanPair& pair, const ResidualCut& cut);
 Plan::Tiling RecordTiling(const TileChoice& choice);
-Plan::Home RecordHome(const Lineage& lineage, const Module& module);
+Plan::Home RecordHome(const Lineage& lineage, int64_t number, const Module& module);
 
 }  // namespace ferry

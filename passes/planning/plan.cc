@@ -13,8 +13,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Absorption, value, members, summary)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Checkpoint, stack, segment, summary)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Replay, stack, saved, summary)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Tiling, computation, members, tile_units, summary)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Home, value, bytes, arguments, results, summary)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Budget, prefetch_bytes, chunk_bytes, unrolls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Home, lineage, bytes, arguments, results, summary)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan::Budget, prefetch_bytes, chunk_bytes, unrolls, streams)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, absorptions, checkpoints, replays, tilings, homes, budget)
 
 std::string ToJson(const Plan& plan) {

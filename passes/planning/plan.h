@@ -29,7 +29,8 @@ struct Plan {
 
   // Work on a whole array that moves to where its slices are read or written.
   struct Absorption {
-    // With members, a stack whose loop takes them in. Without, a value that sinks to its slices.
+    // With members, a stack whose loop takes them in. Without, a stack to keep in the type that its
+    // layers are widened from, or else a value that sinks to its slices.
     Name value;
     std::vector<Member> members;
     std::string summary;
@@ -58,7 +59,7 @@ struct Plan {
 
   // An array that lives on the host, with all of its versions. All others live on the device.
   struct Home {
-    Name value;
+    int64_t lineage = 0;  // Among those that FindLineages gives.
     int64_t bytes = 0;
     std::vector<int64_t> arguments;  // The leaves that it is, if any.
     std::vector<int64_t> results;
@@ -72,6 +73,7 @@ struct Plan {
     std::optional<int64_t> host_bytes;
     int64_t chunk_bytes = 0;
     bool unrolls = true;
+    bool streams = false;  // See ScheduleForPlan.
   };
 
   // Whether it changes the program before the schedule.
