@@ -26,6 +26,7 @@ constexpr int64_t kTilesClearOfSmallest = 64;
 constexpr int64_t kTilesInDevice = 32;
 constexpr int kHostRounds = 8;
 constexpr int64_t kWorkForHost = 200'000;
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 2;
 constexpr double kClearlyFaster = 0.98;
 
 bool Fits(const Trial& trial, const MemoryLimits& limits) {
@@ -124,27 +125,39 @@ absl::StatusOr<Trial> Planner::LeastDeviceMemory(std::optional<int64_t> host_lim
   };
   PlanTrials trials = NewTrials();
   std::optional<Trial> smallest;
+  const auto consider = [&](const Strategy& strategy, Loops loops) -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
+                           trials.Try(strategy, {.host_bytes = host_limit}, loops));
+    if (trial && (!smallest || size(*trial) < size(*smallest))) smallest = std::move(trial);
+    return absl::OkStatus();
+  };
   for (const Strategy& strategy : strategies) {
     if (smallest && size(*smallest).first == 0 && trials.work() > kWorkForSmallest) break;
-    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
-                           trials.Try(strategy, {.host_bytes = host_limit}, Loops::kRolled));
-    if (trial && (!smallest || size(*trial) < size(*smallest))) smallest = std::move(trial);
+    FERRY_RETURN_IF_ERROR(consider(strategy, Loops::kRolled));
   }
   // With no room on the host, only unrolled loops can give up single layers.
   if (host_limit.has_value() && *host_limit < BoundaryBytes(module_, MemorySpace::kDevice)) {
-    FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
-                           trials.Try({0, price}, {.host_bytes = host_limit}, Loops::kUnrolled));
-    if (trial && size(*trial) < size(*smallest)) smallest = std::move(trial);
+    FERRY_RETURN_IF_ERROR(consider({0, price}, Loops::kUnrolled));
+  }
+  // With room on the device, some of what annotations send to the host stays behind.
+  for (const Loops loops : {Loops::kRolled, Loops::kUnrolled}) {
+    if (size(*smallest).first == 0) break;
+    FERRY_RETURN_IF_ERROR(consider({kUnlimited, options_.memory_price}, loops));
   }
   return *std::move(smallest);
 }
 
 // Does not depend on the host's limit. Unset if the device's cannot be met with any.
 absl::StatusOr<std::optional<Trial>> Planner::LeastHostMemory() const {
-  const int64_t device = limits_.device_bytes.value_or(std::numeric_limits<int64_t>::max() / 2);
+  const int64_t device = limits_.device_bytes.value_or(kUnlimited);
   const int64_t tile = std::max(LeastTileBytes(module_), CeilPowerOfTwo(device / kTilesInDevice));
   PlanTrials trials = NewTrials();
   std::optional<Trial> least;
+  for (const Loops loops : {Loops::kUnrolled, Loops::kRolled}) {
+    if (least || BoundaryBytes(module_, MemorySpace::kDevice) > device) break;
+    FERRY_ASSIGN_OR_RETURN(least, trials.Try({device, options_.memory_price}, {device}, loops));
+    if (least && !Fits(*least, {.device_bytes = device})) least.reset();
+  }
   // Device memory that no array has as its home is lost to the host, so small modules try for less.
   for (const int64_t spare : {device / 4, device / 32}) {
     const Strategy strategy = {device, PricesFor(module_, options_).front(), tile, spare, true};
@@ -175,9 +188,10 @@ absl::StatusOr<std::optional<Trial>> Planner::LeastHostMemory() const {
 // none. `smallest` is for the host's limit, and null if even both limits together are too little.
 absl::StatusOr<Trial> Planner::LastResort(const Trial* smallest) const {
   const bool host_fits = smallest != nullptr && Fits(*smallest, {.host_bytes = limits_.host_bytes});
+  const int64_t host = limits_.host_bytes.value_or(0);
   const bool has_tried_all =
-      host_fits && (limits_.host_bytes.value_or(0) == 0 ||
-                    smallest->footprint.host_bytes < *limits_.host_bytes / 2);
+      host_fits &&
+      (host == 0 || smallest->footprint.host_bytes + smallest->footprint.device_bytes <= host);
   if (!has_tried_all) {
     FERRY_ASSIGN_OR_RETURN(std::optional<Trial> least, LeastHostMemory());
     if (least && Fits(*least, limits_)) return *std::move(least);

@@ -157,13 +157,15 @@ TEST_F(GraphTest, RejectsWhatIsLeftUnfinished) {
   EXPECT_THAT(Fault(*module), HasSubstr("'rootless' has no root"));
 }
 
-// Each computation calls the one before it `calls` times.
-std::unique_ptr<Module> NestedCalls(int64_t depth, int calls) {
+// Each computation calls the one before it `calls` times, on its parameter or on the last result.
+std::unique_ptr<Module> NestedCalls(int64_t depth, int calls, bool chained = true) {
   std::string text = "f1 { x = f32[] parameter(0) }";
   for (int64_t level = 2; level <= depth; ++level) {
     Append(text, "f", level, " { x = f32[] parameter(0) ");
-    for (int i = 0; i < calls; ++i)
-      Append(text, "y", i, " = f32[] call(x), to_apply=f", level - 1, " ");
+    for (int i = 0; i < calls; ++i) {
+      const std::string operand = chained && i > 0 ? Cat("y", i - 1) : "x";
+      Append(text, "y", i, " = f32[] call(", operand, "), to_apply=f", level - 1, " ");
+    }
     text += "}";
   }
   return Parse(text);
@@ -173,6 +175,7 @@ TEST(Limits, BoundCalls) {
   EXPECT_EQ(Fault(*NestedCalls(kMaxCallDepth, 1)), "");
   EXPECT_THAT(Fault(*NestedCalls(kMaxCallDepth + 1, 1)), HasSubstr("calls nest deeper"));
   EXPECT_THAT(Fault(*NestedCalls(22, 2)), HasSubstr("with its calls inlined"));
+  EXPECT_EQ(Fault(*NestedCalls(kMaxCallDepth, 2, /*chained=*/false)), "");
 }
 
 TEST(Limits, BoundNestingInText) {

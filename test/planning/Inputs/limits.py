@@ -80,6 +80,22 @@ def unrolled() -> None:
         assert planned["predicted_ms"] <= free["predicted_ms"] * 4 / 3, (planned, free)
 
 
+def replay(name: str, *flags: str) -> None:
+    """Carrying out a printed plan gives the program that making it did."""
+    module = Path(name).read_text()
+
+    def emit(stage: str, *more: str) -> str:
+        command = ["ferry-opt", "-", f"--emit={stage}", *flags, *more]
+        return subprocess.check_output(command, input=module, text=True)
+
+    limit = f"--device-memory-limit={refusal(module, 0, *flags) * 5 // 4}"
+    with tempfile.TemporaryDirectory() as scratch:
+        saved = Path(scratch, "plan.json")
+        saved.write_text(emit("plan", limit))
+        assert emit("plan", f"--plan={saved}") == saved.read_text()
+        assert plan(module, *flags, f"--plan={saved}") == plan(module, *flags, limit)
+
+
 if __name__ == "__main__":
-    checks: dict[str, Any] = {"sweep": sweep, "scan": scan, "unrolled": unrolled}
+    checks: dict[str, Any] = {it.__name__: it for it in (sweep, scan, unrolled, replay)}
     checks[sys.argv[1]](*sys.argv[2:])
