@@ -54,7 +54,9 @@ def checks(options: argparse.Namespace, scratch: Path) -> Iterator[Check]:
     yield "rolled", [*cases, f"--runner={runner}", programs, "--unroll-limit=0", "--chunk-size=256"]
     yield "operations", [*cases, f"--runner={runner}", TESTS / "operations/cases"]
     generator = [sys.executable, TESTS / "differential/run.py", f"--ferry-run={runner}", platform]
-    yield "generated", [*generator, f"--count={options.seeds}", f"--jobs={os.cpu_count()}"]
+    generator += [f"--count={options.seeds}", f"--jobs={os.cpu_count()}"]
+    yield "generated", generator
+    yield "planned", [*generator, "--family=planned"]
     if options.platform == "cuda" and (checker := sanitized(runner, scratch)):
         yield "sanitizer", [*cases, f"--runner={checker}", programs]
     for module in sorted((PROJECT / "bench/hlo").glob("*.hlo")):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/progressions.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/analysis/splits.h"
 #include "ferry/passes/simplify/flat_state.h"
@@ -14,11 +15,8 @@ namespace {
 constexpr std::string_view kTileLoopAttribute = "ferry_tiles";
 
 bool StaysWithin(const Instruction& index, const Instruction& loop, int64_t count) {
-  for (int64_t iteration = 0; iteration < count; ++iteration) {
-    const std::optional<int64_t> value = IntegerInIteration(index, loop, iteration);
-    if (!value || *value < 0 || *value >= count) return false;
-  }
-  return true;
+  return HoldsInEveryIteration(index, loop, count,
+                               [&](int64_t, int64_t value) { return value >= 0 && value < count; });
 }
 
 bool MapsOneToOne(const Instruction& value, int64_t axis) {

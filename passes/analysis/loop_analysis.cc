@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/progressions.h"
 #include "ferry/passes/analysis/slices.h"
 
 namespace ferry {
@@ -15,8 +16,6 @@ namespace {
 
 // Index arithmetic is shallow. The bound keeps a query from walking a long chain of scalars.
 constexpr int kMaxExpressionDepth = 32;
-// Coverage is proved by visiting each iteration.
-constexpr int64_t kMaxCheckedIterations = int64_t{1} << 20;
 
 constexpr std::string_view kRingSizeAttribute = "ferry_ring_size";
 constexpr int32_t kMaxRingSize = 8;
@@ -127,6 +126,13 @@ bool CoversDimension(const Instruction& update, int64_t dim, const Instruction& 
   const int64_t extent = update.shape().dim(dim);
   const int64_t size = BoxSizes(update)[dim];
   const Instruction& index = *StartOperands(update)[dim];
+  if (const std::optional<Progression> ends = ProgressionOf(index, loop, trip_count)) {
+    const auto [low, high] = std::minmax(ends->first, ends->last);
+    if (low <= 0 && high >= extent - size && Wide{high} - low <= Wide{size} * (trip_count - 1)) {
+      return true;
+    }
+  }
+  if (trip_count > kMostVisitedIterations) return false;
   std::vector<int64_t> starts;
   for (int64_t iteration = 0; iteration < trip_count; ++iteration) {
     const std::optional<int64_t> start = IntegerInIteration(index, loop, iteration);
@@ -221,7 +227,7 @@ bool OverwritesSlot(const Instruction& loop, int64_t slot) {
   if (!in_body || in_body->size() != 1 || !in_condition || !in_condition->empty()) return false;
 
   const std::optional<int64_t> trip_count = TripCount(loop);
-  if (!trip_count || *trip_count == 0 || *trip_count > kMaxCheckedIterations) return false;
+  if (!trip_count || *trip_count == 0) return false;
   Dims partial;
   for (int64_t dim = 0; dim < update->shape().rank(); ++dim) {
     if (BoxSizes(*update)[dim] != update->shape().dim(dim)) partial.push_back(dim);

@@ -9,15 +9,13 @@
 #include "ferry/ir/custom_calls.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/progressions.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/simplify/flat_state.h"
 #include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {
-
-// Indices are checked by visiting each iteration.
-constexpr int64_t kMaxCheckedIterations = int64_t{1} << 20;
 
 // The users of one slot of a flat tuple.
 Instructions UsersOfSlot(const Instruction& tuple, int64_t slot) {
@@ -77,12 +75,7 @@ Instructions LayerReads(const Instruction& loop, int64_t slot) {
 template <typename Predicate>
 bool AlwaysHolds(const Instruction& loop, const Instruction& index, Predicate holds) {
   const std::optional<int64_t> trip_count = TripCount(loop);
-  if (!trip_count || *trip_count > kMaxCheckedIterations) return false;
-  for (int64_t iteration = 0; iteration < *trip_count; ++iteration) {
-    const std::optional<int64_t> value = IntegerInIteration(index, loop, iteration);
-    if (!value || !holds(iteration, *value)) return false;
-  }
-  return true;
+  return trip_count && HoldsInEveryIteration(index, loop, *trip_count, holds);
 }
 
 bool WalksInStep(const ScanPair& pair) {
