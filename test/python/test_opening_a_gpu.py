@@ -42,10 +42,10 @@ def test_an_argument_on_the_gpu_needs_none_of_its_free_memory(tmp_path):
     script = """
 x = np.zeros(1 << 20, np.int32)
 resident = ferry.device_put(x)
-ferry.jit(lambda x: x[:4] + 1).compile(resident)
-print("fits")
-ferry.jit(lambda x: x[:4] + 1).compile(x)
+for argument in (resident, x):
+    print(ferry.jit(lambda x: x[:4] + 1).compile(argument).parameters[0].memory_kind)
+ferry.jit(lambda x: x.sort()).compile(x)
 """
     done = run_with_gpu(tmp_path, 9, script)
-    assert done.stdout == "fits\n"
+    assert done.stdout == "device\npinned_host\n"
     assert "does not fit in 1.00 MiB of device memory" in done.stderr
