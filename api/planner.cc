@@ -24,6 +24,7 @@ constexpr int64_t kWorkForSmallest = 100'000;
 // this many such tiles is taken to be above it.
 constexpr int64_t kTilesClearOfSmallest = 64;
 constexpr int64_t kTilesInDevice = 32;
+constexpr int kMostShavings = 5;
 constexpr int kHostRounds = 8;
 constexpr int64_t kWorkForHost = 200'000;
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 2;
@@ -138,6 +139,18 @@ absl::StatusOr<Trial> Planner::LeastDeviceMemory(std::optional<int64_t> host_lim
   // With no room on the host, only unrolled loops can give up single layers.
   if (host_limit.has_value() && *host_limit < BoundaryBytes(module_, MemorySpace::kDevice)) {
     FERRY_RETURN_IF_ERROR(consider({0, price}, Loops::kUnrolled));
+    // A less frugal schedule may pack better, which asking for a byte less finds out.
+    for (int round = 0; round < kMostShavings && size(*smallest).first == 0; ++round) {
+      const MemoryLimits less = {smallest->footprint.device_bytes - 1, host_limit};
+      if (*less.device_bytes < BoundaryBytes(module_, MemorySpace::kDevice) ||
+          trials.work() > kWorkForHost) {
+        break;
+      }
+      FERRY_ASSIGN_OR_RETURN(std::optional<Trial> trial,
+                             trials.Try({*less.device_bytes, price}, less, Loops::kUnrolled));
+      if (!trial || !Fits(*trial, less)) break;
+      smallest = std::move(trial);
+    }
   }
   // With room on the device, some of what annotations send to the host stays behind.
   for (const Loops loops : {Loops::kRolled, Loops::kUnrolled}) {
