@@ -38,4 +38,7 @@ bool CanSink(const Instruction& value, const Instruction& user);
 bool IsTileLoop(const Instruction& loop);
 void MarkTileLoop(Instruction& loop);
 
+// Whether `loop` waits for `value`, of the same computation, and so cannot be what makes it.
+bool Precedes(const Instruction& value, const Instruction& loop);
+
 }  // namespace ferry

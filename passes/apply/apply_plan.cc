@@ -59,10 +59,14 @@ bool IsNamed(const Instruction& instruction, const Plan::Name& name) {
   return instruction.name() == name.instruction && instruction.parent()->name() == name.computation;
 }
 
-// Whether an input of the region, other than those stacks, is computed from a member or their loop.
+// Whether an input of the region, other than those stacks, is computed from a member or their loop,
+// or that loop from an output.
 bool WaitsForItself(const TileRegion& region, const LayerStacks* stacks) {
   Instructions pending;
   for (const TileRegion::Member& member : region.members()) {
+    if (stacks != nullptr && member.is_output && Precedes(*member.instruction, *stacks->loop)) {
+      return true;
+    }
     for (int64_t i = 0; i < member.instruction->operand_count(); ++i) {
       Instruction* operand = member.instruction->operand(i);
       const bool is_layer =

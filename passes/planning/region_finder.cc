@@ -189,6 +189,9 @@ class Growth {
     } else {
       node.member.is_output = is_needed_whole || node.products > kMostRepeatedProducts;
     }
+    if (node.member.is_output && stacks_ != nullptr && Precedes(instruction, *stacks_->loop)) {
+      node.member.is_output = false;
+    }
     node.is_needed |= node.member.is_output;
     node.stays = !node.member.is_output;
   }
