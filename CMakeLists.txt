@@ -30,6 +30,7 @@ add_subdirectory(tools)
 include(cmake/FerryInstall.cmake)
 if(FERRY_BUILD_PYTHON)
   add_subdirectory(python)
+  add_subdirectory(api/pjrt)
 endif()
 
 if(FERRY_BUILD_TESTS)

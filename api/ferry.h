@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/api/compiler.h"
+#include "ferry/api/saving.h"
 #include "ferry/ir/source.h"
 #include "ferry/runtime/execution/executable.h"
 #include "ferry/support/status.h"

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "ferry/api/compiled_module.h"
 #include "ferry/api/ferry.h"
-#include "ferry/api/report/report.h"
-#include "ferry/ir/diagnostics.h"
 #include "ferry/ir/parser.h"
+#include "ferry/runtime/custom_call_registry.h"
+#include "ferry/runtime/execution/errors.h"
+#include "ferry/runtime/execution/run_queue.h"
+#include "ferry/runtime/on_host.h"
 #include "ferry/support/byte_size.h"
+#include "ferry/support/files.h"
 #include "ferry/support/strings.h"
 
 struct FerryError {
@@ -63,15 +68,14 @@ struct FerryBuffer {
 };
 
 struct FerryExecutable {
-  std::unique_ptr<ferry::Module> module;
-  ferry::CompileOptions options;
-  ferry::Plan plan;
+  std::unique_ptr<ferry::CompiledModule> compiled;
   std::unique_ptr<ferry::Executable> executable;
   std::vector<FerryShape> parameters;
   std::vector<FerryShape> results;
-  std::string warnings;
-  mutable std::once_flag report_made;
-  mutable std::string report;
+};
+
+struct FerryEvent {
+  std::shared_ptr<ferry::Completion> completion;
 };
 
 namespace ferry {
@@ -147,21 +151,15 @@ absl::StatusOr<Compiler> CompilerFor(Device& device, const FerryCompileOptions& 
   return compiler;
 }
 
-absl::Status CompileInto(FerryExecutable& made, const std::shared_ptr<Executor>& executor,
-                         std::string hlo, const FerryCompileOptions& given) {
-  FERRY_ASSIGN_OR_RETURN(const Compiler compiler, CompilerFor(executor->device(), given));
-  made.options = compiler.options();
-  FERRY_ASSIGN_OR_RETURN(
-      made.module,
-      ParseModule({given.file_name != nullptr ? given.file_name : "<hlo>", std::move(hlo)}));
-  FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*made.module));
-  made.plan = std::move(compiled.plan);
-  FERRY_ASSIGN_OR_RETURN(made.executable, Executable::Load(executor, std::move(compiled.program)));
-  const Program& program = made.executable->program();
-  std::ranges::transform(program.argument_shapes, std::back_inserter(made.parameters), ShapeToC);
-  std::ranges::transform(program.result_shapes, std::back_inserter(made.results), ShapeToC);
-  for (const std::string& warning : FormatWarnings(*made.module))
-    Append(made.warnings, warning, "\n");
+absl::Status HandOver(const std::shared_ptr<Executor>& executor,
+                      std::unique_ptr<CompiledModule> compiled, FerryExecutable** handle) {
+  auto made = std::make_unique<FerryExecutable>();
+  FERRY_ASSIGN_OR_RETURN(made->executable, Executable::Load(executor, compiled->program()));
+  made->compiled = std::move(compiled);
+  const Program& program = made->executable->program();
+  std::ranges::transform(program.argument_shapes, std::back_inserter(made->parameters), ShapeToC);
+  std::ranges::transform(program.result_shapes, std::back_inserter(made->results), ShapeToC);
+  *handle = made.release();
   return absl::OkStatus();
 }
 
@@ -188,21 +186,48 @@ absl::StatusOr<std::vector<Buffer>> TakeArguments(const Executable& executable,
   return arguments;
 }
 
+absl::Status CheckRoom(const FerryExecutable& compiled, size_t result_count) {
+  if (result_count == compiled.results.size()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      Cat("found room for ", result_count, " results, expected ", compiled.results.size()));
+}
+
+absl::Status CallHostFunction(FerryHostFunction function, void* user, const CustomCall& call) {
+  const auto memories = [](const std::vector<CustomCall::Array>& arrays) {
+    std::vector<DeviceMemory> all(arrays.size());
+    std::ranges::transform(arrays, all.begin(), &CustomCall::Array::memory);
+    return all;
+  };
+  const auto describe = [](const std::vector<CustomCall::Array>& arrays,
+                           absl::Span<void* const> addresses) {
+    std::vector<FerryHostArray> all;
+    for (const auto& [shape, memory] : arrays) {
+      all.push_back({ShapeToC(shape), addresses[all.size()], static_cast<size_t>(memory.size)});
+    }
+    return all;
+  };
+  const auto work = [&](absl::Span<void* const> inputs, absl::Span<void* const> outputs) {
+    const std::string config(call.config);
+    const std::vector<FerryHostArray> operands = describe(call.operands, inputs);
+    const std::vector<FerryHostArray> results = describe(call.results, outputs);
+    const FerryHostCall described = {sizeof(described), config.c_str(), operands.data(),
+                                     operands.size(),   results.data(), results.size()};
+    const RunQueue::Reentry may_run_programs;
+    const std::unique_ptr<FerryError> error(function(user, &described));
+    return error ? absl::Status(error->code, error->message) : absl::OkStatus();
+  };
+  return RunOnHostNow(call.stream, memories(call.operands), memories(call.results), work);
+}
+
 absl::Status Execute(const FerryExecutable& compiled, absl::Span<FerryBuffer* const> handles,
                      absl::Span<FerryBuffer*> results, void* native_stream, RunStatistics& counts) {
-  if (results.size() != compiled.results.size()) {
-    return absl::InvalidArgumentError(
-        Cat("found room for ", results.size(), " results, expected ", compiled.results.size()));
-  }
+  FERRY_RETURN_IF_ERROR(CheckRoom(compiled, results.size()));
   const Executable& executable = *compiled.executable;
   std::unique_ptr<Stream> stream;
   if (native_stream != nullptr) {
     FERRY_ASSIGN_OR_RETURN(stream, executable.executor()->device().WrapStream(native_stream));
   }
-  const RunOptions options = {
-      .stream = stream.get(),
-      .limits = {compiled.options.device_memory_limit, compiled.options.host_memory_limit},
-      .statistics = &counts};
+  const RunOptions options = {.stream = stream.get(), .statistics = &counts};
   FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> arguments, TakeArguments(executable, handles));
   FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> made, executable.Run(std::move(arguments), options));
   for (size_t i = 0; i < made.size(); ++i) results[i] = new FerryBuffer(std::move(made[i]));
@@ -218,6 +243,13 @@ int ferry_api_version() { return FERRY_API_VERSION; }
 
 int ferry_error_code(const FerryError* error) { return static_cast<int>(error->code); }
 const char* ferry_error_message(const FerryError* error) { return error->message.c_str(); }
+
+FerryError* ferry_error_create(int code, const char* message) {
+  return new FerryError{
+      code != 0 ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown,
+      message != nullptr ? message : ""};
+}
+
 void ferry_error_destroy(FerryError* error) { delete error; }
 
 FerryError* ferry_device_open(const char* platform, int ordinal, FerryDevice** device) {
@@ -321,11 +353,37 @@ FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t siz
       if (options->struct_size == 0) return absl::InvalidArgumentError("struct_size is not set");
       std::memcpy(&given, options, CommonSize(*options));
     }
-    auto made = std::make_unique<FerryExecutable>();
-    FERRY_RETURN_IF_ERROR(CompileInto(*made, device->executor, std::string(hlo, size), given));
-    *executable = made.release();
-    return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(const Compiler compiler, CompilerFor(device->executor->device(), given));
+    const char* name = given.file_name != nullptr ? given.file_name : "<hlo>";
+    FERRY_ASSIGN_OR_RETURN(auto module, ParseModule({name, std::string(hlo, size)}));
+    FERRY_ASSIGN_OR_RETURN(auto compiled, CompiledModule::Compile(std::move(module), compiler));
+    return HandOver(device->executor, std::move(compiled), executable);
   });
+}
+
+FerryError* ferry_executable_save(const FerryExecutable* executable, const char* path) {
+  return Guard(executable && path, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const std::string bytes, executable->compiled->Save());
+    return WriteFile(path, bytes);
+  });
+}
+
+FerryError* ferry_executable_load(const FerryDevice* device, const char* path,
+                                  FerryExecutable** executable) {
+  return Guard(device && path && executable, [&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    auto compiled = CompiledModule::Load(bytes, device->executor->device());
+    FERRY_RETURN_IF_ERROR(WithContext(path, compiled.status()));
+    return HandOver(device->executor, *std::move(compiled), executable);
+  });
+}
+
+bool ferry_executable_rehomes_parameter(const FerryExecutable* executable, size_t leaf) {
+  return std::ranges::binary_search(executable->executable->program().rehomed_arguments, leaf);
+}
+
+bool ferry_executable_rehomes_result(const FerryExecutable* executable, size_t leaf) {
+  return std::ranges::binary_search(executable->executable->program().rehomed_results, leaf);
 }
 
 const FerryShape* ferry_executable_parameters(const FerryExecutable* executable, size_t* count) {
@@ -339,15 +397,11 @@ const FerryShape* ferry_executable_results(const FerryExecutable* executable, si
 }
 
 const char* ferry_executable_warnings(const FerryExecutable* executable) {
-  return executable->warnings.c_str();
+  return executable->compiled->warnings().c_str();
 }
 
 const char* ferry_executable_report(const FerryExecutable* executable) {
-  std::call_once(executable->report_made, [&] {
-    executable->report = ToText(MakeReport(*executable->module, executable->executable->program(),
-                                           executable->options, executable->plan));
-  });
-  return executable->report.c_str();
+  return executable->compiled->note(kReportNote).c_str();
 }
 
 void ferry_executable_destroy(FerryExecutable* executable) { delete executable; }
@@ -374,6 +428,41 @@ FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const*
                                  counts.host_peak_bytes,  counts.h2d_bytes,
                                  counts.d2h_bytes,        counts.host_compute_calls};
     std::memcpy(statistics, &all, CommonSize(all));
+    return absl::OkStatus();
+  });
+}
+
+FerryError* ferry_execute_async(const FerryExecutable* executable, FerryBuffer* const* arguments,
+                                size_t argument_count, FerryBuffer** results, size_t result_count,
+                                FerryEvent** done) {
+  const bool has_arrays = (arguments || argument_count == 0) && (results || result_count == 0);
+  return Guard(executable && has_arrays, [&]() -> absl::Status {
+    FERRY_RETURN_IF_ERROR(CheckRoom(*executable, result_count));
+    FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> taken,
+                           TakeArguments(*executable->executable, {arguments, argument_count}));
+    FERRY_ASSIGN_OR_RETURN(PendingRun run, executable->executable->RunAsync(std::move(taken)));
+    for (size_t i = 0; i < result_count; ++i)
+      results[i] = new FerryBuffer(std::move(run.results[i]));
+    if (done != nullptr) *done = new FerryEvent{std::move(run.done)};
+    return absl::OkStatus();
+  });
+}
+
+bool ferry_event_is_ready(const FerryEvent* event) { return event->completion->is_ready(); }
+
+FerryError* ferry_event_wait(const FerryEvent* event) {
+  return Guard(event, [&] { return event->completion->Await(); });
+}
+
+void ferry_event_destroy(FerryEvent* event) { delete event; }
+
+FerryError* ferry_register_host_function(const char* target, FerryHostFunction function,
+                                         void* user) {
+  return Guard(target && function, [&]() -> absl::Status {
+    for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+      FERRY_RETURN_IF_ERROR(
+          RegisterCustomCall(target, it, std::bind_front(CallHostFunction, function, user)));
+    }
     return absl::OkStatus();
   });
 }

@@ -17,19 +17,22 @@ extern "C" {
 
 // Later versions only add functions, and fields at the end of structs that have a `struct_size`.
 // A library serves a program if its version is at least that of the program's header.
-#define FERRY_API_VERSION 1
+#define FERRY_API_VERSION 2
 int ferry_api_version(void);
 
 typedef struct FerryError FerryError;
 typedef struct FerryDevice FerryDevice;
 typedef struct FerryBuffer FerryBuffer;
 typedef struct FerryExecutable FerryExecutable;
+typedef struct FerryEvent FerryEvent;
 
 // Errors.
 
 // An absl::StatusCode: 3 for invalid input, 8 for too little memory, 12 for what is not supported.
 int ferry_error_code(const FerryError* error);
 const char* ferry_error_message(const FerryError* error);
+// For a host function to return. `code` is not 0.
+FerryError* ferry_error_create(int code, const char* message);
 void ferry_error_destroy(FerryError* error);
 
 // Devices.
@@ -98,6 +101,16 @@ const char* ferry_executable_warnings(const FerryExecutable* executable);  // Em
 const char* ferry_executable_report(const FerryExecutable* executable);
 void ferry_executable_destroy(FerryExecutable* executable);
 
+// Writes a file that ferry_executable_load takes on a device of the same target. A failure leaves
+// an existing file as it was.
+FerryError* ferry_executable_save(const FerryExecutable* executable, const char* path);
+// Runs no pass. The file holds machine code, so load only what you would run.
+FerryError* ferry_executable_load(const FerryDevice* device, const char* path,
+                                  FerryExecutable** executable);
+// Whether that parameter, or that result, is on the host only because a memory limit put it there.
+bool ferry_executable_rehomes_parameter(const FerryExecutable* executable, size_t leaf);
+bool ferry_executable_rehomes_result(const FerryExecutable* executable, size_t leaf);
+
 // Reads a size such as "1.5GiB".
 FerryError* ferry_parse_size(const char* text, int64_t* bytes);
 
@@ -120,6 +133,40 @@ typedef struct {
 FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const* arguments,
                           size_t argument_count, FerryBuffer** results, size_t result_count,
                           void* stream, FerryStatistics* statistics);
+
+// The same, but it returns at once, and a device's runs take turns in the order of these calls. The
+// results may be passed to further runs. Only the arguments are checked here: any other error comes
+// from reading a result, or one that depends on it, and from waiting for `done`, which may be null.
+FerryError* ferry_execute_async(const FerryExecutable* executable, FerryBuffer* const* arguments,
+                                size_t argument_count, FerryBuffer** results, size_t result_count,
+                                FerryEvent** done);
+bool ferry_event_is_ready(const FerryEvent* event);
+FerryError* ferry_event_wait(const FerryEvent* event);
+void ferry_event_destroy(FerryEvent* event);
+
+// Host functions: custom calls that run on the CPU on every platform, while the run waits.
+
+typedef struct {
+  FerryShape shape;
+  void* data;  // Ordinary memory, good during the call.
+  size_t size;
+} FerryHostArray;
+
+typedef struct {
+  size_t struct_size;
+  const char* config;  // The backend_config.
+  const FerryHostArray* operands;
+  size_t operand_count;
+  const FerryHostArray* results;
+  size_t result_count;
+} FerryHostCall;
+
+// Gives null, or an error that fails the run. It may be called on any thread.
+typedef FerryError* (*FerryHostFunction)(void* user, const FerryHostCall* call);
+
+// For the whole process, before the modules that use `target` are compiled or loaded.
+FerryError* ferry_register_host_function(const char* target, FerryHostFunction function,
+                                         void* user);
 
 #ifdef __cplusplus
 }

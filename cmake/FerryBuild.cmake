@@ -41,12 +41,16 @@ function(ferry_precompile_headers target group)
   endif()
 endfunction()
 
-# Builds every source under the current folder into the library ferry_<folder>.
+# Builds every source under the current folder, but for EXCLUDE's subfolders, into the library ferry_<folder>.
 function(ferry_component)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;EXCLUDE" ${ARGN})
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${FERRY_INCLUDE_DIR}/ferry/${folder} SYMBOLIC)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  foreach(subfolder IN LISTS ARG_EXCLUDE)
+    file(GLOB_RECURSE excluded ${subfolder}/*.cc)
+    list(REMOVE_ITEM sources ${excluded})
+  endforeach()
   add_library(ferry_${folder} STATIC ${sources})
   target_include_directories(ferry_${folder} PUBLIC $<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>)
   target_link_libraries(ferry_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})

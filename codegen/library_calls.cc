@@ -5,6 +5,7 @@
 
 #include "ferry/ir/convolution.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/ir/lapack_calls.h"
 #include "ferry/passes/library/gemm_mapping.h"
 #include "ferry/passes/library/grouped_gemm_mapping.h"
 #include "ferry/passes/library/rewrite_solvers.h"
@@ -12,6 +13,7 @@
 #include "ferry/runtime/library/attention_thunk.h"
 #include "ferry/runtime/library/convolution_library.h"
 #include "ferry/runtime/library/grouped_gemm.h"
+#include "ferry/runtime/library/lapack_thunk.h"
 #include "ferry/runtime/library/library_thunks.h"
 #include "ferry/support/strings.h"
 
@@ -117,7 +119,8 @@ absl::StatusOr<std::unique_ptr<Thunk>> LowerConvolution(const Instruction& step,
 bool IsLibraryCall(const Instruction& step) {
   if (IsGemm(step)) return !step.FrontendAttribute(kGeneratedGemm).has_value();
   if (IsAttention(step) || step.Is(Opcode::kRaggedDot) || IsLibraryConvolution(step)) return true;
-  return IsCholesky(step) || step.Is(Opcode::kTriangularSolve) || step.Is(Opcode::kFft);
+  return IsCholesky(step) || IsTransposedLapackCall(step) || step.Is(Opcode::kTriangularSolve) ||
+         step.Is(Opcode::kFft);
 }
 
 int64_t LibraryScratchBytes(const Instruction& step, const CompileOptions& options) {
@@ -154,6 +157,11 @@ absl::StatusOr<std::unique_ptr<Thunk>> LowerLibraryCall(const Instruction& step,
   }
   if (IsLibraryConvolution(step)) {
     return LowerConvolution(step, operands, results[0], scratch, options.exact_f32);
+  }
+  if (IsTransposedLapackCall(step)) {
+    FERRY_ASSIGN_OR_RETURN(const LapackDescriptor call, DescribeLapackCall(step));
+    return MakeLapackThunk(step.name(), call, {operands.begin(), operands.end()},
+                           {results.begin(), results.end()});
   }
   if (step.Is(Opcode::kFft)) return LowerFft(step, operands[0], results[0]);
   FERRY_RETURN_IF_ERROR(CheckSolverCall(step, operands.back(), results[0]));

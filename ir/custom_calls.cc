@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "absl/strings/escaping.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/support/strings.h"
 
@@ -33,6 +34,17 @@ ExternalTargets& Externals() {
 bool IsAnnotation(const Instruction& op) {
   return std::ranges::any_of(kAnnotations, [&](auto target) { return op.IsCustomCall(target); }) &&
          op.operand_count() == 1 && SameIgnoringLayout(op.shape(), op.operand(0)->shape());
+}
+
+std::string BackendConfig(const Instruction& call) {
+  const auto found =
+      std::ranges::find(call.raw_attributes(), "backend_config", &RawAttribute::name);
+  if (found == call.raw_attributes().end()) return {};
+  const std::string& text = found->value;
+  std::string unescaped;
+  const bool is_string =
+      text.starts_with('"') && absl::CUnescape(text.substr(1, text.size() - 2), &unescaped);
+  return is_string ? unescaped : text;
 }
 
 absl::Status CheckBuiltInCustomCall(const Instruction& call) {

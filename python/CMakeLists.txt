@@ -23,5 +23,8 @@ foreach(module IN LISTS modules)
   target_sources(ferry_python PRIVATE ${package}/${name})
 endforeach()
 
+# JAX looks for plugins in this namespace package.
+configure_file(jax_plugins/ferry_plugin.py jax_plugins/ferry_plugin.py COPYONLY)
+
 install(TARGETS ferry_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${modules} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,4 +1,9 @@
-ferry_component(PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS})
+find_package(ZLIB REQUIRED)
+ferry_component(PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB)
+
+# Programs are saved with cereal, which is all headers.
+find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
+target_include_directories(ferry_runtime SYSTEM PRIVATE ${CEREAL_INCLUDE_DIR})
 
 include(${PROJECT_SOURCE_DIR}/cmake/FerryGpuKernels.cmake)
 ferry_embed_gpu_kernels(ferry_runtime cuda/make_batch_pointers.cu cuda/make_gemm_pointers.cu

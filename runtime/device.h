@@ -25,6 +25,11 @@ enum class Platform : uint8_t { kHost, kSimt, kCuda, kRocm };
 
 std::string_view Spelling(Platform platform);
 
+// Whether the CPU can touch the platform's device memory.
+inline bool IsCpu(Platform platform) {
+  return platform == Platform::kHost || platform == Platform::kSimt;
+}
+
 struct DeviceDescription {
   Platform platform = Platform::kHost;
   std::string name;    // "NVIDIA H100 80GB HBM3"

@@ -47,6 +47,9 @@ class MemoryPool {
   virtual absl::Status RaiseReleaseThreshold(int64_t bytes) = 0;
   // Releases idle memory until at most `bytes` are reserved, or none is idle.
   virtual absl::Status Trim(int64_t bytes) = 0;
+  // From now on, releases idle memory rather than grow past `bytes`. A pool that can put idle
+  // memory of any size to use need not.
+  virtual void KeepWithin(int64_t /*bytes*/) {}
 };
 
 }  // namespace ferry

@@ -18,6 +18,7 @@ class RunState;
 class Stream;
 class Thunk;
 struct Program;
+struct StepData;
 
 using ThunkSequence = std::vector<std::unique_ptr<Thunk>>;
 
@@ -85,6 +86,9 @@ class Thunk {
   virtual absl::Status Initialize(Device& /*device*/) const { return absl::OkStatus(); }
 
   virtual absl::Status Enqueue(const ThunkContext& context) const = 0;
+
+  // Sets the kind of `data`, for saving; see program/steps.h. False for an embedder's own thunk.
+  virtual bool ToData(StepData& /*data*/) const { return false; }
 
  private:
   std::string name_;

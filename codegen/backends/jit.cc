@@ -51,9 +51,8 @@ class Jit {
   }
 
   absl::Status Load(KernelImage& image) {
-    const std::string object = std::exchange(image.code, {});
     FERRY_RETURN_IF_ERROR(
-        ToStatus(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(object))));
+        ToStatus(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(image.code))));
     for (const std::string& name : image.names) {
       const auto symbol = ToStatusOr(session_.lookup({&library_}, name));
       FERRY_RETURN_IF_ERROR(reported_);

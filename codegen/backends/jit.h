@@ -6,7 +6,7 @@
 
 namespace ferry {
 
-// Maps the object file in each image's `code` into this process, and sets its functions instead.
+// Maps the object file in each image's `code` into this process, and sets its functions.
 absl::Status LoadCpuImages(absl::Span<KernelImage> images);
 
 }  // namespace ferry

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "ferry/codegen/library_calls.h"
 #include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
@@ -102,17 +101,6 @@ absl::Status LowerKernel(const FlowStep& step, const Frame& frame, ThunkSequence
                                                    std::move(plan.launches), std::move(arguments)));
   }
   return absl::OkStatus();
-}
-
-std::string BackendConfig(const Instruction& call) {
-  const auto found =
-      std::ranges::find(call.raw_attributes(), "backend_config", &RawAttribute::name);
-  if (found == call.raw_attributes().end()) return {};
-  const std::string& text = found->value;
-  std::string unescaped;
-  const bool is_string =
-      text.starts_with('"') && absl::CUnescape(text.substr(1, text.size() - 2), &unescaped);
-  return is_string ? unescaped : text;
 }
 
 std::unique_ptr<Thunk> LowerExternalCall(const FlowStep& step, const Frame& frame) {

@@ -4,7 +4,6 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/escaping.h"
 #include "ferry/ir/attention.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/custom_calls.h"
@@ -26,24 +25,13 @@ absl::Status Refuse(const Instruction& call, std::string_view why) {
                  absl::StatusCode::kUnimplemented);
 }
 
-// JSON as it is, or in a quoted string.
-json ConfigOf(const Instruction& call) {
-  const auto found =
-      std::ranges::find(call.raw_attributes(), "backend_config", &RawAttribute::name);
-  if (found == call.raw_attributes().end()) return {};
-  std::string text = found->value;
-  if (text.starts_with('"') && !absl::CUnescape(found->value.substr(1, text.size() - 2), &text))
-    return {};
-  return json::parse(text, nullptr, /*allow_exceptions=*/false);
-}
-
 struct Settings {
   AttentionAttrs attrs;
   bool has_lengths = false;
 };
 
 absl::StatusOr<Settings> ReadSettings(const Instruction& call, bool is_gradient) {
-  const json config = ConfigOf(call);
+  const json config = json::parse(BackendConfig(call), nullptr, /*allow_exceptions=*/false);
   const auto at = [&](const std::string& path) {
     const json::json_pointer pointer("/cudnn_fmha_backend_config/" + path);
     return config.contains(pointer) ? config[pointer] : json();

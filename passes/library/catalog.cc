@@ -1,6 +1,7 @@
 #include "ferry/passes/library/rewrite_convolutions.h"
 #include "ferry/passes/library/rewrite_dots.h"
 #include "ferry/passes/library/rewrite_ffts.h"
+#include "ferry/passes/library/rewrite_lapack_calls.h"
 #include "ferry/passes/library/rewrite_quantized_dots.h"
 #include "ferry/passes/library/rewrite_ragged_dots.h"
 #include "ferry/passes/library/rewrite_solvers.h"
@@ -14,6 +15,8 @@ std::vector<Pass> LibraryPasses() {
        RewriteConvolutions},
       {"rewrite-ffts", "Express FFTs through forward complex ones", RewriteFfts},
       {"rewrite-solvers", "Prepare solves and factorisations for LAPACK", RewriteSolvers},
+      {"rewrite-lapack-calls", "Make the matrices of LAPACK calls column-major",
+       RewriteLapackCalls},
       {"rewrite-quantized-dots", "Widen a dot's quantised operand in registers or in tiles",
        RewriteQuantizedDots},
       {"rewrite-ragged-dots", "Prepare grouped products for a BLAS", RewriteRaggedDots},

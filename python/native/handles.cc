@@ -32,6 +32,11 @@ bool Succeeded(FerryError* error) {
   return false;
 }
 
+PyObject* FromShape(const FerryShape& shape) {
+  return Py_BuildValue("sNN", shape.type, TupleOf(shape.dims, shape.rank, PyLong_FromLongLong),
+                       PyBool_FromLong(shape.space == FERRY_SPACE_HOST));
+}
+
 PyObject* Text(const char* text) {
   return PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace");
 }

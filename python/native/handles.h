@@ -76,6 +76,8 @@ PyObject* TupleOf(const T* items, size_t count, Convert convert) {
   return tuple.release();
 }
 
+PyObject* FromShape(const FerryShape& shape);
+
 // Diagnostics quote the user's text, which they may cut within a character.
 PyObject* Text(const char* text);
 

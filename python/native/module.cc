@@ -5,6 +5,7 @@
 
 #include "dlpack_capsules.h"
 #include "handles.h"
+#include "host_functions.h"
 
 namespace ferry::python {
 namespace {
@@ -25,11 +26,6 @@ int ToDims(PyObject* tuple, std::vector<int64_t>* dims) {
     dims->push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple, i)));
   }
   return PyErr_Occurred() == nullptr;
-}
-
-PyObject* FromShape(const FerryShape& shape) {
-  return Py_BuildValue("sNN", shape.type, TupleOf(shape.dims, shape.rank, PyLong_FromLongLong),
-                       PyBool_FromLong(shape.space == FERRY_SPACE_HOST));
 }
 
 template <auto kList>
@@ -135,6 +131,14 @@ PyObject* ParseSize(PyObject* /*module*/, PyObject* arguments) {
   return ok ? PyLong_FromLongLong(bytes) : nullptr;
 }
 
+PyObject* Describe(FerryExecutable* made) {
+  const Reference handle(Box(made));
+  if (handle == nullptr) return nullptr;
+  return Py_BuildValue("ONNN", handle.get(), ShapesOf<ferry_executable_parameters>(made),
+                       ShapesOf<ferry_executable_results>(made),
+                       Text(ferry_executable_warnings(made)));
+}
+
 PyObject* Compile(PyObject* /*module*/, PyObject* arguments) {
   FerryDevice* device = nullptr;
   const char* hlo = nullptr;
@@ -149,11 +153,35 @@ PyObject* Compile(PyObject* /*module*/, PyObject* arguments) {
   options.exact_f32 = exact_f32 != 0;
   FerryExecutable* made = nullptr;
   if (!Call([&] { return ferry_compile(device, hlo, size, &options, &made); })) return nullptr;
-  const Reference handle(Box(made));
-  if (handle == nullptr) return nullptr;
-  return Py_BuildValue("ONNN", handle.get(), ShapesOf<ferry_executable_parameters>(made),
-                       ShapesOf<ferry_executable_results>(made),
-                       Text(ferry_executable_warnings(made)));
+  return Describe(made);
+}
+
+PyObject* Save(PyObject* /*module*/, PyObject* arguments) {
+  FerryExecutable* executable = nullptr;
+  const char* path = nullptr;
+  const bool ok = PyArg_ParseTuple(arguments, "O&y", kExecutable, &executable, &path) &&
+                  Call([&] { return ferry_executable_save(executable, path); });
+  return ok ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* Load(PyObject* /*module*/, PyObject* arguments) {
+  FerryDevice* device = nullptr;
+  const char* path = nullptr;
+  FerryExecutable* made = nullptr;
+  const bool ok = PyArg_ParseTuple(arguments, "O&y", kDevice, &device, &path) &&
+                  Call([&] { return ferry_executable_load(device, path, &made); });
+  return ok ? Describe(made) : nullptr;
+}
+
+PyObject* IsRehomed(PyObject* /*module*/, PyObject* arguments) {
+  FerryExecutable* executable = nullptr;
+  int is_result = 0;
+  Py_ssize_t leaf = 0;
+  if (!PyArg_ParseTuple(arguments, "O&pn", kExecutable, &executable, &is_result, &leaf)) {
+    return nullptr;
+  }
+  return PyBool_FromLong(is_result != 0 ? ferry_executable_rehomes_result(executable, leaf)
+                                        : ferry_executable_rehomes_parameter(executable, leaf));
 }
 
 PyObject* Report(PyObject* /*module*/, PyObject* handle) {
@@ -200,6 +228,10 @@ auto methods = std::to_array<PyMethodDef>({
     {"export_dlpack", ExportDlpack, METH_VARARGS},
     {"parse_size", ParseSize, METH_VARARGS},
     {"compile", Compile, METH_VARARGS},
+    {"save", Save, METH_VARARGS},
+    {"load", Load, METH_VARARGS},
+    {"is_rehomed", IsRehomed, METH_VARARGS},
+    {"register_host_function", RegisterHostFunction, METH_VARARGS},
     {"report", Report, METH_O},
     {"execute", Execute, METH_VARARGS},
     {},

@@ -13,8 +13,7 @@ struct CudaSolvers final : vendor::VendorSolvers {
   using VendorSolvers::VendorSolvers;
 
   static absl::StatusOr<std::unique_ptr<CudaSolvers>> Create(Device& device) {
-    auto solvers = std::make_unique<CudaSolvers>(
-        device, vendor::kCublas, vendor::LibraryNames{"cuSOLVER", kCusolverFiles, "cusolverDn"});
+    auto solvers = std::make_unique<CudaSolvers>(device, vendor::kCublas, CusolverNames());
     FERRY_RETURN_IF_ERROR(solvers->LoadBlas({"cuBLAS", kCublasFiles, "cublas", "_v2"}));
     return solvers;
   }
@@ -28,6 +27,8 @@ struct CufftNames {
 };
 
 }  // namespace
+
+vendor::LibraryNames CusolverNames() { return {"cuSOLVER", kCusolverFiles, "cusolverDn"}; }
 
 absl::StatusOr<SolverLibrary*> CudaSolverLibrary(Device& device) {
   return device.State<CudaSolvers>();

@@ -4,10 +4,12 @@
 #include "ferry/runtime/library/attention_library.h"
 #include "ferry/runtime/library/convolution_library.h"
 #include "ferry/runtime/library/libraries.h"
+#include "ferry/runtime/library/vendor_solvers.h"
 
 namespace ferry {
 
 absl::StatusOr<GemmLibrary*> CudaGemmLibrary(Device& device);
+vendor::LibraryNames CusolverNames();
 absl::StatusOr<SolverLibrary*> CudaSolverLibrary(Device& device);
 absl::StatusOr<FftLibrary*> CudaFftLibrary(Device& device);
 absl::StatusOr<AttentionLibrary*> CudaAttentionLibrary(Device& device);

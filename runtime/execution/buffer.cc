@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ferry/ir/packing.h"
+#include "ferry/support/math.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -18,7 +19,9 @@ DeviceMemory CpuMemory(const void* bytes, int64_t size) {
 
 absl::Status CopyNow(Stream& stream, DeviceMemory from, DeviceMemory to) {
   if (to.size == 0) return absl::OkStatus();
-  if (from.space == MemorySpace::kHost && to.space == MemorySpace::kHost) {
+  const bool is_small_on_cpu =
+      to.size <= 64 * kKiB && IsCpu(stream.device().description().platform);
+  if (is_small_on_cpu || (from.space == MemorySpace::kHost && to.space == MemorySpace::kHost)) {
     std::memcpy(to.data, from.data, to.size);
     return absl::OkStatus();
   }
@@ -47,6 +50,7 @@ struct Buffer::Storage {
   Shape shape;
   DeviceMemory memory;
   std::shared_ptr<const void> owner;
+  std::shared_ptr<Completion> ready;  // Null unless it is a result of RunAsync.
   bool from_pool = false;
   bool writable = true;
   bool rehomed = false;
@@ -95,8 +99,30 @@ Buffer Buffer::Wrap(std::shared_ptr<Executor> executor, const Shape& shape, void
   return Buffer(std::move(storage));
 }
 
+Buffer Buffer::Pending(std::shared_ptr<Executor> executor, const Shape& shape,
+                       std::shared_ptr<Completion> ready) {
+  auto storage = std::make_shared<Storage>(std::move(executor), shape, nullptr);
+  storage->ready = std::move(ready);
+  return Buffer(std::move(storage));
+}
+
+void Buffer::Adopt(const Buffer& made) const {
+  storage_->memory = made.storage_->memory;
+  storage_->owner = std::move(made.storage_->owner);
+  storage_->from_pool = std::exchange(made.storage_->from_pool, false);
+}
+
+const std::shared_ptr<Completion>& Buffer::ready() const {
+  return storage_->ready != nullptr ? storage_->ready : Completion::Done();
+}
+
 const Shape& Buffer::shape() const { return storage_->shape; }
-DeviceMemory Buffer::memory() const { return storage_->memory; }
+
+DeviceMemory Buffer::memory() const {
+  if (storage_->ready != nullptr) storage_->ready->Await().IgnoreError();
+  return storage_->memory;
+}
+
 const std::shared_ptr<Executor>& Buffer::executor() const { return storage_->executor; }
 
 bool Buffer::is_donatable() const { return storage_->writable && storage_.use_count() == 1; }
@@ -109,6 +135,7 @@ void Buffer::Reinterpret(const Shape& shape) {
 }
 
 absl::Status Buffer::ToBytes(void* bytes) const {
+  FERRY_RETURN_IF_ERROR(ready()->Await());
   return CopyNow(executor()->buffer_stream(), memory(), CpuMemory(bytes, memory().size));
 }
 
@@ -119,6 +146,7 @@ absl::StatusOr<Literal> Buffer::ToLiteral() const {
 }
 
 absl::StatusOr<Buffer> Buffer::CopyTo(MemorySpace space) const {
+  FERRY_RETURN_IF_ERROR(ready()->Await());
   FERRY_ASSIGN_OR_RETURN(Buffer copy, Allocate(executor(), shape().WithSpace(space)));
   FERRY_RETURN_IF_ERROR(CopyNow(executor()->buffer_stream(), memory(), copy.memory()));
   return copy;

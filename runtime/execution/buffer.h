@@ -6,13 +6,14 @@
 #include "ferry/ir/literal.h"
 #include "ferry/ir/shape.h"
 #include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/execution/completion.h"
 #include "ferry/runtime/execution/executor.h"
 
 namespace ferry {
 
 // A dense, row-major array in one of a device's spaces: an argument or a result of a run. Copies
 // share the memory, which goes back to its pool with the last of them. Every method returns with
-// its work done.
+// its work done, so those that need the contents of a result of RunAsync wait for that run.
 class Buffer {
  public:
   // In the shape's space, with undefined contents.
@@ -28,10 +29,14 @@ class Buffer {
   static Buffer Wrap(std::shared_ptr<Executor> executor, const Shape& shape, void* data,
                      std::shared_ptr<const void> owner = nullptr, bool donatable = false);
 
-  const Shape& shape() const;  // With its space.
-  DeviceMemory memory() const;
+  const Shape& shape() const;   // With its space.
+  DeviceMemory memory() const;  // Null if the run that was to make it has failed.
   const std::shared_ptr<Executor>& executor() const;
 
+  // The end of the run that makes it, with that run's error.
+  const std::shared_ptr<Completion>& ready() const;
+
+  int64_t use_count() const { return storage_.use_count(); }  // Of the memory, by copies.
   // Whether a run may overwrite it: nothing else shares it.
   bool is_donatable() const;
 
@@ -51,6 +56,11 @@ class Buffer {
   // Only work that is ordered after this point of `stream` may touch the memory.
   static absl::StatusOr<Buffer> AllocateOn(Stream& stream, std::shared_ptr<Executor> executor,
                                            const Shape& shape);
+  // One with no memory until `ready` is set, before which it is given that of `made`.
+  static Buffer Pending(std::shared_ptr<Executor> executor, const Shape& shape,
+                        std::shared_ptr<Completion> ready);
+  void Adopt(const Buffer& made) const;
+
   // Gives the same bytes another shape, for all who share them.
   void Reinterpret(const Shape& shape);
 

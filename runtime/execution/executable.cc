@@ -6,6 +6,7 @@
 
 #include "ferry/runtime/execution/footprint.h"
 #include "ferry/runtime/execution/loaded_program.h"
+#include "ferry/runtime/execution/run_queue.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -29,7 +30,8 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(
   return std::unique_ptr<Executable>(new Executable(std::move(executor), *std::move(loaded)));
 }
 
-Executable::Executable(std::shared_ptr<Executor> executor, std::unique_ptr<LoadedProgram> loaded)
+Executable::Executable(std::shared_ptr<Executor> executor,
+                       std::shared_ptr<const LoadedProgram> loaded)
     : executor_(std::move(executor)), loaded_(std::move(loaded)) {}
 
 Executable::~Executable() = default;
@@ -89,9 +91,28 @@ absl::StatusOr<Buffer> Executable::Bind(const Allocation& allocation,
   return copy;
 }
 
+absl::StatusOr<PendingRun> Executable::RunAsync(std::vector<Buffer> arguments,
+                                                const RunOptions& options) const {
+  FERRY_RETURN_IF_ERROR(CheckArguments(arguments));
+  PendingRun pending = {.done = std::make_shared<Completion>()};
+  for (const Shape& shape : program().result_shapes) {
+    pending.results.push_back(Buffer::Pending(executor_, shape, pending.done));
+  }
+  for (const int64_t leaf : program().rehomed_results) pending.results[leaf].MarkRehomed();
+  auto job = [self = *this, arguments = std::move(arguments), options,
+              results = pending.results]() mutable -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const std::vector<Buffer> made, self.Run(std::move(arguments), options));
+    for (size_t i = 0; i < made.size(); ++i) results[i].Adopt(made[i]);
+    return absl::OkStatus();
+  };
+  executor_->run_queue().Submit(std::move(job), pending.done);
+  return pending;
+}
+
 absl::StatusOr<std::vector<Buffer>> Executable::Run(std::vector<Buffer> arguments,
                                                     const RunOptions& options) const {
   FERRY_RETURN_IF_ERROR(MoveToHomes(arguments));
+  for (const Buffer& argument : arguments) FERRY_RETURN_IF_ERROR(argument.ready()->Await());
   std::vector<Buffer> results(program().result_shapes.size(), Buffer(nullptr));
   absl::InlinedVector<Buffer, 16> inputs;
   const auto bind = [&](const Allocation& allocation,

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ferry/runtime/execution/host_worker.h"
+#include "ferry/runtime/execution/run_queue.h"
 
 namespace ferry {
 
@@ -18,7 +19,9 @@ absl::StatusOr<std::shared_ptr<Executor>> Executor::Open(Platform platform,
 }
 
 Executor::Executor(std::shared_ptr<Device> device, std::unique_ptr<Stream> buffer_stream)
-    : device_(std::move(device)), buffer_stream_(std::move(buffer_stream)) {}
+    : device_(std::move(device)),
+      buffer_stream_(std::move(buffer_stream)),
+      run_queue_(std::make_unique<RunQueue>()) {}
 
 Executor::~Executor() = default;
 

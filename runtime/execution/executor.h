@@ -9,6 +9,7 @@
 namespace ferry {
 
 class HostWorker;
+class RunQueue;
 
 // A device, and what the buffers and executables on it share. They keep it alive. Thread-safe.
 class Executor {
@@ -23,6 +24,9 @@ class Executor {
   // Where buffers are allocated, filled and freed between runs.
   Stream& buffer_stream() const { return *buffer_stream_; }
 
+  // Where the runs that nobody waits for take turns.
+  RunQueue& run_queue() const { return *run_queue_; }
+
   // The CPU that runs this device's host compute. Started on first use.
   absl::StatusOr<HostWorker*> host_worker();
 
@@ -33,6 +37,7 @@ class Executor {
   std::unique_ptr<Stream> buffer_stream_;
   std::mutex mutex_;
   std::unique_ptr<HostWorker> host_worker_;
+  std::unique_ptr<RunQueue> run_queue_;
 };
 
 }  // namespace ferry

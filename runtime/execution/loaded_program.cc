@@ -83,8 +83,7 @@ absl::Status LoadedProgram::LoadCallees(Executor& executor) {
 
 absl::Status LoadedProgram::CheckOptions(const RunOptions& options) const {
   const Platform platform = device_.description().platform;
-  const bool on_cpu = platform == Platform::kHost || platform == Platform::kSimt;
-  if (!on_cpu && (options.shuffle || options.check_uses)) {
+  if (!IsCpu(platform) && (options.shuffle || options.check_uses)) {
     return absl::InvalidArgumentError(Cat(
         "shuffling and checking uses need the host or simt platform, not ", Spelling(platform)));
   }

@@ -39,6 +39,10 @@ absl::StatusOr<OpenBlas> Load() {
     library.Require(Cat(prefix, "gemm_").c_str(), blas.gemm[i]);
     library.Require(Cat(prefix, "trsm_").c_str(), blas.trsm[i]);
     library.Require(Cat(prefix, "potrf_").c_str(), blas.potrf[i]);
+    for (int routine = 0; routine < kLapackRoutineCount; ++routine) {
+      const std::string_view name = LapackName(static_cast<LapackRoutine>(routine), i >= 2);
+      blas.lapack[routine][i] = library.Find<OpenBlas::Routine>(Cat(prefix, name, "_").c_str());
+    }
     ++i;
   }
   void (*set_thread_count)(int) = nullptr;
@@ -55,6 +59,12 @@ absl::StatusOr<const OpenBlas*> OpenBlas::Get() {
   static const auto& loaded = *new absl::StatusOr<OpenBlas>(Load());
   if (!loaded.ok()) return loaded.status();
   return &*loaded;
+}
+
+absl::StatusOr<OpenBlas::Routine*> OpenBlas::Lapack(LapackRoutine routine, int type) {
+  FERRY_ASSIGN_OR_RETURN(const OpenBlas* blas, Get());
+  if (Routine* found = blas->lapack.at(static_cast<size_t>(routine))[type]) return found;
+  return absl::NotFoundError(Cat("OpenBLAS lacks LAPACK's ", LapackName(routine, type >= 2)));
 }
 
 }  // namespace ferry

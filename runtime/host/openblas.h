@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
+#include "ferry/ir/lapack_descriptor.h"
 
 namespace ferry {
 
@@ -20,11 +21,16 @@ struct OpenBlas {
   using Potrf = void(const char* triangle, const int* n, void* a, const int* lda, int* status,
                      size_t);
 
+  using Routine = void();  // To be cast to its signature.
+
   static absl::StatusOr<const OpenBlas*> Get();
+  // Fails if this OpenBLAS was built without LAPACK.
+  static absl::StatusOr<Routine*> Lapack(LapackRoutine routine, int type);
 
   std::array<Gemm*, 4> gemm;
   std::array<Trsm*, 4> trsm;
   std::array<Potrf*, 4> potrf;
+  std::array<std::array<Routine*, 4>, kLapackRoutineCount> lapack;
 };
 
 }  // namespace ferry

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ferry/runtime/library/attention_library.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -63,6 +64,10 @@ class AttentionThunk final : public Thunk {
       buffers.operands.statistics = at(results_[1]);
     }
     return library->Attend(context.stream, a_, buffers);
+  }
+
+  bool ToData(StepData& data) const override {
+    return data.Set(AttentionStep{a_, in_, results_, scratch_});
   }
 
  private:

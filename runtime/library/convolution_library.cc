@@ -5,6 +5,7 @@
 
 #include "ferry/runtime/cuda/cuda_libraries.h"
 #include "ferry/runtime/host/host_convolution.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -63,6 +64,10 @@ class ConvolutionThunk final : public Thunk {
                            ConvolutionLibrary::Of(context.stream.device()));
     return library->Convolve(context.stream, call_,
                              {context[lhs_], context[rhs_], context[result_], context[scratch_]});
+  }
+
+  bool ToData(StepData& data) const override {
+    return data.Set(ConvolutionStep{call_, lhs_, rhs_, result_, scratch_});
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ferry/runtime/cuda/cublas_lt_plan.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/runtime/thunks/run_state.h"
 #include "ferry/support/strings.h"
 
@@ -125,6 +126,10 @@ class GroupedGemmThunk final : public Thunk {
       FERRY_RETURN_IF_ERROR(context.stream.Fill(zeros, 0));
     }
     return absl::OkStatus();
+  }
+
+  bool ToData(StepData& data) const override {
+    return data.Set(GroupedGemmStep{grouped_, slices_});
   }
 
  private:

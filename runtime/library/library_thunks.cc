@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "ferry/runtime/kernels/make_batch_pointers.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -68,6 +69,8 @@ class GemmThunk final : public Thunk {
          optional(slices_.addend), optional(slices_.bias)});
   }
 
+  bool ToData(StepData& data) const override { return data.Set(GemmStep{gemm_, slices_}); }
+
  private:
   GemmDescriptor gemm_;
   GemmSlices slices_;
@@ -102,6 +105,10 @@ class TriangularSolveThunk final : public Thunk {
     FERRY_ASSIGN_OR_RETURN(const DeviceMemory b,
                            BatchArgument(context, b_, solve_.batch, scratch_.Part(table, table)));
     return library->Solve(context.stream, solve_, a, b);
+  }
+
+  bool ToData(StepData& data) const override {
+    return data.Set(TriangularSolveStep{solve_, a_, b_, scratch_});
   }
 
  private:
@@ -141,6 +148,10 @@ class CholeskyThunk final : public Thunk {
     return library->Factor(context.stream, cholesky_, a, context[statuses_]);
   }
 
+  bool ToData(StepData& data) const override {
+    return data.Set(CholeskyStep{cholesky_, a_, statuses_, scratch_});
+  }
+
  private:
   CholeskyDescriptor cholesky_;
   Slice a_, statuses_, scratch_;
@@ -167,6 +178,8 @@ class FftThunk final : public Thunk {
     FERRY_ASSIGN_OR_RETURN(FftLibrary * library, FftLibrary::Of(context.stream.device()));
     return library->Transform(context.stream, fft_, context[input_], context[output_]);
   }
+
+  bool ToData(StepData& data) const override { return data.Set(FftStep{fft_, input_, output_}); }
 
  private:
   FftDescriptor fft_;

@@ -63,6 +63,27 @@ using Potrf = Code(Handle, int triangle, int n, void* a, int lda, void* work, in
                    void* status);
 using PotrfBatched = Code(Handle, int triangle, int n, void* a, int lda, void* statuses, int batch);
 
+// cuSOLVER's, for one element type. A size function gives the elements of the work area.
+struct CusolverRoutines {
+  Code (*getrf_size)(Handle, int m, int n, void* a, int lda, int* elements);
+  Code (*getrf)(Handle, int m, int n, void* a, int lda, void* work, void* pivots, void* status);
+  Code (*geqrf_size)(Handle, int m, int n, void* a, int lda, int* elements);
+  Code (*geqrf)(Handle, int m, int n, void* a, int lda, void* taus, void* work, int elements,
+                void* status);
+  Code (*orgqr_size)(Handle, int m, int n, int k, const void* a, int lda, const void* taus,
+                     int* elements);
+  Code (*orgqr)(Handle, int m, int n, int k, void* a, int lda, const void* taus, void* work,
+                int elements, void* status);
+  Code (*syevd_size)(Handle, int wants_vectors, int triangle, int n, const void* a, int lda,
+                     const void* values, int* elements);
+  Code (*syevd)(Handle, int wants_vectors, int triangle, int n, void* a, int lda, void* values,
+                void* work, int elements, void* status);
+  Code (*gesvd_size)(Handle, int m, int n, int* elements);
+  Code (*gesvd)(Handle, signed char left_job, signed char right_job, int m, int n, void* a, int lda,
+                void* values, void* u, int ldu, void* vt, int ldvt, void* work, int elements,
+                void* superdiagonal, void* status);
+};
+
 // A cufftHandle is an int, and a hipfftHandle a pointer.
 template <typename Plan>
 struct Fft {

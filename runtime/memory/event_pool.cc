@@ -15,11 +15,6 @@
 namespace ferry {
 namespace {
 
-// A much larger block is left for a request that needs it.
-bool Suits(int64_t block_size, int64_t bytes) {
-  return block_size >= bytes && block_size - bytes <= bytes / 8;
-}
-
 class EventPool final : public TrackedPool {
  public:
   EventPool(Device& device, MemorySpace space, const PoolOptions& options)
@@ -60,6 +55,11 @@ class EventPool final : public TrackedPool {
   absl::Status Trim(int64_t bytes) override {
     const std::scoped_lock lock(mutex_);
     return ReleaseDownTo(bytes);
+  }
+
+  void KeepWithin(int64_t bytes) override {
+    const std::scoped_lock lock(mutex_);
+    soft_maximum_ = bytes;
   }
 
   absl::Status ReleaseExcess() override {
@@ -129,6 +129,9 @@ class EventPool final : public TrackedPool {
   // Unset if the pool has no room for another block of this size.
   absl::StatusOr<std::optional<DeviceMemory>> Reserve(int64_t bytes) {
     std::unique_lock lock(mutex_);
+    if (bytes > soft_maximum_ - counters_.reserved) {
+      FERRY_RETURN_IF_ERROR(ReleaseDownTo(soft_maximum_ - bytes));
+    }
     if (bytes > maximum_ - counters_.reserved - promised_) return std::nullopt;
     std::optional<DeviceMemory> block;
     if (arena_) {
@@ -158,6 +161,13 @@ class EventPool final : public TrackedPool {
 
   // The methods below need the lock held.
 
+  // A much larger block is left for a request that needs it. Where the total is to stay within a
+  // bound, there is no room for slack at all.
+  bool Suits(int64_t block_size, int64_t bytes) const {
+    const int64_t slack = soft_maximum_ == kUncapped ? bytes / 8 : 0;
+    return block_size >= bytes && block_size - bytes <= slack;
+  }
+
   std::optional<DeviceMemory> TakeIdle(int64_t bytes) {
     const auto found = idle_.lower_bound(bytes);
     if (found == idle_.end() || !Suits(found->first, bytes)) return std::nullopt;
@@ -169,7 +179,7 @@ class EventPool final : public TrackedPool {
     if (own == pending_.end()) return std::nullopt;
     std::deque<PendingFree>& frees = own->second;
     const auto found = std::ranges::find_if(
-        frees, [bytes](const PendingFree& free) { return Suits(free.lease.block.size, bytes); });
+        frees, [&](const PendingFree& free) { return Suits(free.lease.block.size, bytes); });
     if (found == frees.end()) return std::nullopt;
     const DeviceMemory block = Retire(*found);
     frees.erase(found);
@@ -227,6 +237,7 @@ class EventPool final : public TrackedPool {
 
   std::mutex mutex_;
   int64_t threshold_;
+  int64_t soft_maximum_ = kUncapped;
   std::optional<Arena> arena_;
   PoolCounters counters_;
   int64_t promised_ = 0;                       // To allocations that the device is busy with.

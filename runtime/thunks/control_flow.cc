@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ferry/runtime/program.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/runtime/thunks/run_state.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -85,6 +86,10 @@ absl::Status WhileThunk::Enqueue(const ThunkContext& context) const {
   }
 }
 
+bool WhileThunk::ToData(StepData& data) const {
+  return data.Set(WhileStep{number_, trip_count_, predicate_, kernel_});
+}
+
 ConditionalThunk::ConditionalThunk(std::string name, ScalarExprPtr index,
                                    std::vector<ThunkSequence> branches)
     : Thunk(std::move(name)), index_({std::move(index)}), branches_(std::move(branches)) {}
@@ -110,5 +115,7 @@ absl::Status ConditionalThunk::Enqueue(const ThunkContext& context) const {
   const int64_t last = std::ssize(branches_) - 1;
   return context.run.EnqueueBody(index[0] < 0 || index[0] > last ? last : index[0]);
 }
+
+bool ConditionalThunk::ToData(StepData& data) const { return data.Set(ConditionalStep{index()}); }
 
 }  // namespace ferry

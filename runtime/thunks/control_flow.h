@@ -37,6 +37,7 @@ class WhileThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   static constexpr int kCondition = 0;
   static constexpr int kBody = 1;
@@ -71,6 +72,7 @@ class ConditionalThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   const ScalarExprPtr& index() const { return index_.roots()[0]; }
 

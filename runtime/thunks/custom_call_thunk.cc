@@ -5,6 +5,7 @@
 
 #include "ferry/runtime/custom_call_registry.h"
 #include "ferry/runtime/program.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -56,5 +57,7 @@ absl::Status CustomCallThunk::Enqueue(const ThunkContext& context) const {
   return (*handler)({context.stream, Resolve(call_.operands, context),
                      Resolve(call_.results, context), call_.config});
 }
+
+bool CustomCallThunk::ToData(StepData& data) const { return data.Set(CustomCallStep{call_}); }
 
 }  // namespace ferry

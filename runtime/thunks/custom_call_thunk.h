@@ -30,6 +30,9 @@ class CustomCallThunk final : public Thunk {
   std::string Describe() const override;
   absl::Status Initialize(Device& device) const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
+
+  const Call& call() const { return call_; }
 
  private:
   Call call_;

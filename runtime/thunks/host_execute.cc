@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/runtime/thunks/run_state.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -91,6 +92,8 @@ absl::Status HostExecuteStartThunk::Enqueue(const ThunkContext& context) const {
   return context.run.StartHostCall(*call_, context.stream);
 }
 
+bool HostExecuteStartThunk::ToData(StepData& data) const { return data.Set(HostStartStep{call_}); }
+
 HostExecuteDoneThunk::HostExecuteDoneThunk(std::string name, std::shared_ptr<const HostCall> call)
     : Thunk(std::move(name)), call_(std::move(call)) {
   AddResourceUse({call_->completion, /*writes=*/true});
@@ -110,6 +113,8 @@ std::string HostExecuteDoneThunk::Describe() const {
 absl::Status HostExecuteDoneThunk::Enqueue(const ThunkContext& context) const {
   return context.run.FinishHostCall(*call_, context.stream);
 }
+
+bool HostExecuteDoneThunk::ToData(StepData& data) const { return data.Set(HostDoneStep{call_}); }
 
 std::vector<std::shared_ptr<const Program>> HostPrograms(const Program& program) {
   std::vector<std::shared_ptr<const Program>> programs;

@@ -46,6 +46,7 @@ class HostExecuteStartThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   const HostCall& call() const { return *call_; }
 
@@ -64,6 +65,7 @@ class HostExecuteDoneThunk final : public Thunk {
   absl::Status Validate(const Program& /*program*/) const override { return absl::OkStatus(); }
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   const HostCall& call() const { return *call_; }
 

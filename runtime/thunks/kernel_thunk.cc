@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/runtime/stream.h"
 #include "ferry/runtime/thunks/run_state.h"
 #include "ferry/support/status.h"
@@ -41,6 +42,10 @@ absl::Status KernelThunk::Enqueue(const ThunkContext& context) const {
     FERRY_RETURN_IF_ERROR(context.stream.Launch(context.run.kernel(kernel), dimensions, pointers));
   }
   return absl::OkStatus();
+}
+
+bool KernelThunk::ToData(StepData& data) const {
+  return data.Set(KernelStep{launches_, arguments_});
 }
 
 }  // namespace ferry

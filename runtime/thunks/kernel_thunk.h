@@ -18,6 +18,7 @@ class KernelThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   const std::vector<KernelLaunch>& launches() const { return launches_; }
 

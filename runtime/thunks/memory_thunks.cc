@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "ferry/ir/integer_ops.h"
+#include "ferry/runtime/program/steps.h"
 #include "ferry/runtime/thunks/run_state.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -57,6 +58,8 @@ absl::Status CopyThunk::Enqueue(const ThunkContext& context) const {
   context.run.CountCopy(from_.space, to_.space, to_.slice.size);
   return context.stream.Copy(context[from_.slice], context[to_.slice]);
 }
+
+bool CopyThunk::ToData(StepData& data) const { return data.Set(CopyStep{from_, to_}); }
 
 SliceCopyThunk::SliceCopyThunk(std::string name, Kind kind, PlacedSlice array, PlacedSlice piece,
                                ArrayBox box)
@@ -156,6 +159,10 @@ absl::Status SliceCopyThunk::Enqueue(const ThunkContext& context) const {
                                    : context.stream.CopyStrided(from, to, region_);
 }
 
+bool SliceCopyThunk::ToData(StepData& data) const {
+  return data.Set(SliceCopyStep{kind_, array_, piece_, box_});
+}
+
 FillThunk::FillThunk(std::string name, PlacedSlice target, uint8_t byte)
     : Thunk(std::move(name)), target_(target), byte_(byte) {}
 
@@ -170,6 +177,12 @@ std::string FillThunk::Describe() const { return Cat("fill ", int{byte_}); }
 absl::Status FillThunk::Enqueue(const ThunkContext& context) const {
   if (target_.slice.size == 0) return absl::OkStatus();
   return context.stream.Fill(context[target_.slice], byte_);
+}
+
+bool FillThunk::ToData(StepData& data) const { return data.Set(FillStep{target_, byte_}); }
+
+bool UninitializedThunk::ToData(StepData& data) const {
+  return data.Set(UninitializedStep{slice_});
 }
 
 }  // namespace ferry

@@ -22,6 +22,7 @@ class CopyThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override { return "copy"; }
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
  private:
   PlacedSlice from_;
@@ -53,6 +54,7 @@ class SliceCopyThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
   Kind kind() const { return kind_; }
   const Slice& array() const { return array_.slice; }
@@ -84,6 +86,7 @@ class FillThunk final : public Thunk {
   absl::Status Validate(const Program& program) const override;
   std::string Describe() const override;
   absl::Status Enqueue(const ThunkContext& context) const override;
+  bool ToData(StepData& data) const override;
 
  private:
   PlacedSlice target_;
@@ -101,6 +104,7 @@ class UninitializedThunk final : public Thunk {
   absl::Status Validate(const Program& /*program*/) const override { return absl::OkStatus(); }
   std::string Describe() const override { return "uninitialized"; }
   absl::Status Enqueue(const ThunkContext& /*context*/) const override { return absl::OkStatus(); }
+  bool ToData(StepData& data) const override;
 
  private:
   Slice slice_;

@@ -1,0 +1,120 @@
+// What the PJRT C API's handles stand for.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ferry/api/compiled_module.h"
+#include "ferry/runtime/residence/managed_device.h"
+#include "pjrt_c_api.h"
+
+namespace ferry::pjrt {
+
+// In the order of PJRT_Client::memories. All host memory is pinned, whatever its kind.
+enum class MemoryKind : uint8_t { kDevice, kPinnedHost, kUnpinnedHost };
+inline constexpr std::array<std::string_view, 3> kMemoryKindNames = {"device", "pinned_host",
+                                                                     "unpinned_host"};
+
+inline MemorySpace SpaceOf(MemoryKind kind) {
+  return kind == MemoryKind::kDevice ? MemorySpace::kDevice : MemorySpace::kHost;
+}
+
+// What JAX knows of an executable beyond its program.
+struct Interface {
+  std::vector<MemoryKind> result_kinds;
+  std::vector<bool> donated;  // For each parameter, even if no result can take its memory.
+  std::string fingerprint;
+  std::string compile_options;  // As they came, to be given back.
+};
+
+// Shared by all handles to one executable.
+struct Compiled {
+  std::unique_ptr<CompiledModule> module;
+  Interface interface;
+  std::shared_ptr<ManagedProgram> program;
+  std::shared_ptr<const void> callbacks;  // Keeps Python's functions registered.
+
+  // The results, in the forms in which they are asked for.
+  std::vector<Shape> result_shapes;
+  std::vector<PJRT_Buffer_Type> result_types;
+  std::vector<int64_t> result_dims;
+  std::vector<size_t> result_ranks;
+  std::vector<const char*> kind_names;
+  std::vector<size_t> kind_name_sizes;
+};
+
+}  // namespace ferry::pjrt
+
+// NOLINTBEGIN(readability-identifier-naming): the API's names.
+struct PJRT_Error {
+  absl::Status status;
+};
+
+struct PJRT_Event {
+  std::shared_ptr<ferry::Completion> completion;
+};
+
+struct PJRT_DeviceDescription {
+  std::string kind;
+  std::string text;
+};
+
+struct PJRT_Memory {
+  PJRT_Client* client = nullptr;
+  ferry::pjrt::MemoryKind kind = {};
+  std::string text;
+};
+
+struct PJRT_Device {
+  PJRT_Client* client = nullptr;
+  PJRT_DeviceDescription description;
+};
+
+struct PJRT_Client {
+  PJRT_Memory* memory(ferry::pjrt::MemoryKind kind) { return &memories[static_cast<size_t>(kind)]; }
+  // Prints what has gone less well than it should.
+  void ShowWarnings() const;
+
+  std::shared_ptr<ferry::ManagedDevice> managed;
+  ferry::MemoryLimits limits;
+  bool exact_f32 = false;
+  std::string version;
+  PJRT_Device device;
+  std::array<PJRT_Memory, 3> memories;
+  std::array<PJRT_Device*, 1> device_list = {};
+  std::array<PJRT_Memory*, 3> memory_list = {};
+};
+
+struct PJRT_Buffer {
+  PJRT_Buffer(PJRT_Memory* memory, ferry::ManagedArrayPtr array);
+
+  // Fails once it has been deleted or donated.
+  absl::StatusOr<ferry::ManagedArrayPtr> Get() const;
+  void Delete();
+
+  PJRT_Memory* const memory;
+  const ferry::ElementType type;
+  const ferry::Dims dims;
+
+  mutable std::mutex mutex;
+  ferry::ManagedArrayPtr array;
+  // External references keep the array alive, and in place, even after a deletion.
+  ferry::ManagedArrayPtr lent;
+  void* address = nullptr;  // Set while it is anchored.
+  ferry::Dims minor_to_major;
+};
+
+struct PJRT_Executable {
+  std::shared_ptr<const ferry::pjrt::Compiled> compiled;
+  PJRT_NamedValue report = {};
+};
+
+struct PJRT_LoadedExecutable {
+  PJRT_Client* client = nullptr;
+  const std::shared_ptr<const ferry::pjrt::Compiled> compiled;
+  std::atomic<bool> is_deleted = false;
+};
+// NOLINTEND(readability-identifier-naming)

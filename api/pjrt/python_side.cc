@@ -1,0 +1,151 @@
+#include "ferry/api/pjrt/python_side.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include "ferry/runtime/execution/run_queue.h"
+#include "ferry/runtime/thunks/custom_call_thunk.h"
+#include "ferry/runtime/thunks/host_execute.h"
+
+namespace ferry::pjrt {
+namespace {
+
+// Python answers with a description in JSON and the HLO text, or with no description and an error.
+using Reply = void (*)(void* context, const char* description, const char* text, size_t size);
+using Translator = void (*)(const char* stablehlo, size_t size, const char* options,
+                            size_t options_size, Reply reply, void* context);
+using Unlocked = void (*)(void (*work)(void*), void* context);
+
+struct PythonSide {
+  Translator translate = nullptr;
+  Unlocked unlocked = nullptr;
+  std::array<int64_t, 3> stablehlo_version = {};
+
+  std::mutex mutex;
+  std::multiset<std::string> callbacks;  // The configs of all custom calls that may yet run.
+  std::weak_ptr<ManagedDevice> device;
+};
+
+PythonSide& Side() {
+  static auto* const side = new PythonSide;
+  return *side;
+}
+
+std::shared_ptr<ManagedDevice> CurrentDevice() {
+  const std::scoped_lock lock(Side().mutex);
+  return Side().device.lock();
+}
+
+std::map<int64_t, MemoryKind> KindsFrom(const nlohmann::json& pairs) {
+  std::map<int64_t, MemoryKind> kinds;
+  for (const auto& [number, name] : pairs.get<std::map<int64_t, std::string>>()) {
+    const auto* found = std::ranges::find(kMemoryKindNames, name);
+    FERRY_CHECK(found != kMemoryKindNames.end());
+    kinds[number] = static_cast<MemoryKind>(found - kMemoryKindNames.begin());
+  }
+  return kinds;
+}
+
+void AddConfigs(const Program& program, std::vector<std::string>& configs) {
+  ForEachThunk(program.thunks, [&](const Thunk& thunk) {
+    if (const auto* custom = dynamic_cast<const CustomCallThunk*>(&thunk)) {
+      configs.push_back(custom->call().config);
+    }
+  });
+  for (const auto& callee : HostPrograms(program)) AddConfigs(*callee, configs);
+}
+
+}  // namespace
+
+absl::StatusOr<Translation> Translate(std::string_view stablehlo,
+                                      std::string_view compile_options) {
+  if (Side().translate == nullptr) {
+    return absl::FailedPreconditionError(
+        "Ferry's plugin must be loaded through its Python package");
+  }
+  struct Answer {
+    std::optional<std::string> description;
+    std::string text = "the conversion to HLO was interrupted";
+  } answer;
+  const Reply reply = [](void* context, const char* description, const char* text, size_t size) {
+    auto& it = *static_cast<Answer*>(context);
+    if (description != nullptr) it.description = description;
+    it.text.assign(text, size);
+  };
+  Side().translate(stablehlo.data(), stablehlo.size(), compile_options.data(),
+                   compile_options.size(), reply, &answer);
+  if (!answer.description) return absl::InvalidArgumentError(answer.text);
+  const auto json = nlohmann::json::parse(*answer.description);
+  return Translation{std::move(answer.text), KindsFrom(json["parameter_kinds"]),
+                     KindsFrom(json["result_kinds"]), json["options"].get<Options>()};
+}
+
+const std::array<int64_t, 3>& StablehloVersion() { return Side().stablehlo_version; }
+
+void WithoutPython(absl::FunctionRef<void()> work) {
+  if (Side().unlocked == nullptr) return work();
+  Side().unlocked([](void* it) { (*static_cast<decltype(work)*>(it))(); }, &work);
+}
+
+std::shared_ptr<const void> KeepCallbacks(const Program& program) {
+  auto configs = std::make_unique<std::vector<std::string>>();
+  AddConfigs(program, *configs);
+  if (configs->empty()) return nullptr;
+  const std::scoped_lock lock(Side().mutex);
+  Side().callbacks.insert(configs->begin(), configs->end());
+  return {configs.release(), [](const std::vector<std::string>* kept) {
+            const std::scoped_lock unlisting(Side().mutex);
+            for (const std::string& config : *kept) Side().callbacks.extract(config);
+            delete kept;
+          }};
+}
+
+void SetCurrentDevice(const std::shared_ptr<ManagedDevice>& device) {
+  const std::scoped_lock lock(Side().mutex);
+  Side().device = device;
+}
+
+// What ferry/_plugin.py calls.
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
+extern "C" {
+
+void ferry_pjrt_attach(Translator translate, Unlocked unlocked, const int64_t* stablehlo_version) {
+  Side().translate = translate;
+  Side().unlocked = unlocked;
+  std::copy_n(stablehlo_version, 3, Side().stablehlo_version.begin());
+}
+
+// Waits for all runs, after which nothing calls Python.
+void ferry_pjrt_detach() {
+  if (const std::shared_ptr<ManagedDevice> device = CurrentDevice()) {
+    device->executor()->run_queue().Drain();
+  }
+  Side().translate = nullptr;
+  Side().unlocked = nullptr;
+}
+
+bool ferry_pjrt_uses_callback(const char* name) {
+  const std::scoped_lock lock(Side().mutex);
+  return Side().callbacks.contains(name);
+}
+
+// Waits for all runs, and gives the fields of ferry.MemoryStatistics. False if there is no client.
+bool ferry_pjrt_statistics(int64_t* fields) {
+  const std::shared_ptr<ManagedDevice> device = CurrentDevice();
+  if (device == nullptr) return false;
+  device->executor()->run_queue().Drain();
+  const auto [usage, moved, h2d, d2h] = device->statistics();
+  const SpaceUsage& on_device = usage[MemorySpace::kDevice];
+  const SpaceUsage& on_host = usage[MemorySpace::kHost];
+  std::ranges::copy(std::array{on_device.bytes, on_device.peak_bytes, on_host.bytes,
+                               on_host.peak_bytes, h2d, d2h, moved},
+                    fields);
+  return true;
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
+
+}  // namespace ferry::pjrt

@@ -1,0 +1,39 @@
+// The plugin's link to ferry/_plugin.py, which reads StableHLO for it with jaxlib's converter.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "ferry/api/pjrt/objects.h"
+
+namespace ferry::pjrt {
+
+using Options = std::map<std::string, std::string>;
+
+struct Translation {
+  std::string hlo;
+  // By number, for those that are not on the device.
+  std::map<int64_t, MemoryKind> parameter_kinds;
+  std::map<int64_t, MemoryKind> result_kinds;
+  Options options;  // The user's `compiler_options`.
+};
+
+absl::StatusOr<Translation> Translate(std::string_view stablehlo, std::string_view compile_options);
+const std::array<int64_t, 3>& StablehloVersion();
+
+// Runs `work` without Python's lock, which jaxlib holds in some calls that may have to wait for a
+// run, and so for its callbacks.
+void WithoutPython(absl::FunctionRef<void()> work);
+
+// While the result lives, Python keeps the functions that `program` calls back.
+std::shared_ptr<const void> KeepCallbacks(const Program& program);
+
+// For Python's questions about the device, and its wait at exit.
+void SetCurrentDevice(const std::shared_ptr<ManagedDevice>& device);
+
+}  // namespace ferry::pjrt

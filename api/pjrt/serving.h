@@ -1,0 +1,48 @@
+// How the API's table is filled in.
+#pragma once
+
+#include <new>
+#include <string_view>
+#include <type_traits>
+
+#include "ferry/api/pjrt/objects.h"
+
+namespace ferry::pjrt {
+
+inline PJRT_Error* ToError(absl::Status status) {
+  return status.ok() ? nullptr : new PJRT_Error{std::move(status)};
+}
+
+// `body` takes the call's arguments by reference, and gives a status or nothing.
+template <typename Args, typename Body>
+void Serve(PJRT_Error* (*&function)(Args*), Body /*body*/) {
+  function = [](Args* args) -> PJRT_Error* {
+    try {
+      if constexpr (std::is_void_v<decltype(Body()(*args))>) {
+        Body()(*args);
+        return nullptr;
+      } else {
+        return ToError(Body()(*args));
+      }
+    } catch (const std::bad_alloc&) {
+      return ToError(absl::ResourceExhaustedError("the process is out of memory"));
+    }
+  };
+}
+
+inline void Give(std::string_view text, const char*& data, size_t& size) {
+  data = text.data();
+  size = text.size();
+}
+
+template <typename List, typename T>
+void GiveList(List& list, T*& data, size_t& size) {
+  data = list.data();
+  size = list.size();
+}
+
+void ServeClients(PJRT_Api& api);
+void ServeBuffers(PJRT_Api& api);
+void ServeExecutables(PJRT_Api& api);
+
+}  // namespace ferry::pjrt

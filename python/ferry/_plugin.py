@@ -1,0 +1,111 @@
+"""Registers Ferry as a back end of JAX, and reads StableHLO for it. Importing this imports JAX."""
+
+import atexit
+import ctypes
+import functools
+import json
+import os
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax._src import compilation_cache, xla_bridge
+from jax._src.lib import _jax
+from jax._src.lib.mlir.dialects import hlo
+
+from ferry import _callbacks, _hlo_text, _native, _rules
+
+_LIBRARY = Path(__file__).with_name("libferry_pjrt.so")
+_VARIABLES = (
+    "FERRY_DEVICE_MEMORY_LIMIT",
+    "FERRY_HOST_MEMORY_LIMIT",
+    "FERRY_EXACT_F32",
+    "FERRY_PLATFORM",
+)
+
+# See api/pjrt/python_side.cc.
+_Reply = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_size_t)
+_Work = CFUNCTYPE(None, c_void_p)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    if not _LIBRARY.exists():
+        raise _native.Error("this Ferry was built without pjrt_c_api.h, so it has no JAX plugin")
+    loaded = ctypes.CDLL(str(_LIBRARY))
+    loaded.ferry_pjrt_uses_callback.restype = loaded.ferry_pjrt_statistics.restype = c_bool
+    return loaded
+
+
+def _as_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _describe(stablehlo: bytes, compile_options: bytes) -> dict[str, Any]:
+    parameter_kinds, result_kinds = _hlo_text.host_kinds(stablehlo)
+    options = _jax.CompileOptions.ParseFromString(compile_options).env_option_overrides
+    return {
+        "parameter_kinds": parameter_kinds,
+        "result_kinds": result_kinds,
+        "options": {name: _as_text(value) for name, value in options},
+    }
+
+
+@CFUNCTYPE(None, c_void_p, c_size_t, c_void_p, c_size_t, _Reply, c_void_p)
+def _translate(
+    code: int, size: int, options: int, options_size: int, reply: Callable[..., None], context: int
+) -> None:
+    try:
+        _callbacks.forget_unused(lambda name: library().ferry_pjrt_uses_callback(name.encode()))
+        stablehlo = ctypes.string_at(code, size)
+        description = json.dumps(_describe(stablehlo, ctypes.string_at(options, options_size)))
+        text = _hlo_text.from_stablehlo(stablehlo).encode()
+        reply(context, description.encode(), text, len(text))
+    except BaseException as error:  # Nothing can pass through the caller.
+        message = f"cannot convert the program to HLO: {error!r}".encode(errors="replace")
+        reply(context, None, message, len(message))
+
+
+@CFUNCTYPE(None, _Work, c_void_p)
+def _unlocked(work: Callable[[int], None], context: int) -> None:
+    work(context)  # ctypes lets go of the interpreter's lock for a call to C.
+
+
+def _client_options() -> dict[str, str]:
+    given = {name: os.environ.get(name, "") for name in _VARIABLES}
+    return {name: ascii(value)[1:-1] for name, value in given.items() if value.strip()}
+
+
+def _allow_persistent_cache() -> None:
+    """JAX lists the platforms whose executables it caches, inside this function."""
+    is_cache_used = compilation_cache.is_cache_used
+
+    class Listed:
+        platform = "cpu"
+
+        def __init__(self, backend: Any) -> None:
+            self._backend = backend
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self._backend, name)
+
+    @functools.wraps(is_cache_used)
+    def is_used(backend: Any) -> bool:
+        return is_cache_used(Listed(backend) if backend.platform == _rules.PLATFORM else backend)
+
+    compilation_cache.is_cache_used = is_used
+
+
+def register() -> None:
+    version = (c_int64 * 3)(*map(int, hlo.get_current_version().split(".")))
+    library().ferry_pjrt_attach(_translate, _unlocked, version)
+    atexit.register(library().ferry_pjrt_detach)
+    xla_bridge.register_plugin(_rules.PLATFORM, library_path=str(_LIBRARY), options=_client_options)
+    _rules.register()
+    _allow_persistent_cache()
+    # Callbacks get their arguments on JAX's CPU back end, and checkpointers look for it too.
+    platforms = jax.config.jax_platforms
+    if platforms and "cpu" not in platforms.split(","):
+        jax.config.update("jax_platforms", f"{platforms},cpu")

@@ -1,0 +1,67 @@
+"""How JAX lowers for Ferry, where its defaults do not serve. Importing this imports JAX."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from jax._src import checkify  # noqa: F401 - This registers the rule that is borrowed below.
+from jax._src.cudnn import fused_attention_stablehlo
+from jax._src.interpreters import mlir
+
+from ferry import _callbacks
+
+PLATFORM = "ferry"
+
+# The default for `device_put` drops the memory kind without a word, and the one for `ragged_dot` is
+# dense. The rest have none. Most of CUDA's other rules call libraries of JAX's own.
+_AS_FOR_CUDA = {
+    *("device_put", "empty", "ragged_dot_general", "check", "debug_callback", "debug_print"),
+    *("dot_product_attention_fwd", "dot_product_attention_bwd"),
+}
+# These become the LAPACK calls that Ferry runs on every platform.
+_AS_FOR_CPU = {
+    *("lu", "geqrf", "geqp3", "householder_product", "ormqr", "eigh", "svd", "eig", "schur"),
+    *("hessenberg", "tridiagonal", "tridiagonal_solve"),
+}
+# A script for a GPU may ask for an algorithm that LAPACK lacks. Any gives the same decomposition.
+_ALGORITHM_PARAMETERS = {"eigh": "algorithm", "svd": "algorithm", "eig": "implementation"}
+
+
+def _with_any_algorithm(rule: Callable[..., Any], parameter: str) -> Callable[..., Any]:
+    def lower(*args: Any, **parameters: Any) -> Any:
+        if getattr(parameters.get(parameter), "name", "QR") != "QR":
+            parameters[parameter] = None
+        return rule(*args, **parameters)
+
+    return lower
+
+
+def lapack_rules() -> dict[Any, Callable[..., Any]]:
+    rules = {}
+    for primitive, entry in mlir._platform_specific_lowerings["cpu"].items():
+        if primitive.name in _AS_FOR_CPU:
+            parameter = _ALGORITHM_PARAMETERS.get(primitive.name)
+            rules[primitive] = _with_any_algorithm(entry.rule, parameter) if parameter else entry.rule
+    return rules
+
+
+def _accept_cudnn_attention() -> None:
+    """Ferry turns these calls into its own attention, so it needs no cuDNN of JAX's."""
+    check = fused_attention_stablehlo.check_cudnn_version
+
+    @functools.wraps(check)
+    def version() -> int:
+        return 92000 if fused_attention_stablehlo.cuda_versions is None else check()
+
+    fused_attention_stablehlo.check_cudnn_version = version
+
+
+def register() -> None:
+    for primitive, entry in mlir._platform_specific_lowerings["cuda"].items():
+        if primitive.name in _AS_FOR_CUDA:
+            mlir._platform_specific_lowerings[PLATFORM][primitive] = entry
+    for primitive, rule in lapack_rules().items():
+        mlir.register_lowering(primitive, rule, platform=PLATFORM)
+    mlir._platforms_with_donation.append(PLATFORM)
+    _accept_cudnn_attention()
+    _callbacks.install()

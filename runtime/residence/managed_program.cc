@@ -1,0 +1,77 @@
+#include "ferry/runtime/residence/managed_program.h"
+
+#include <utility>
+
+#include "ferry/runtime/thunks/custom_call_thunk.h"
+#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/support/math.h"
+
+namespace ferry {
+namespace {
+
+// Passing over these bytes takes about as long as handing a run to another thread and back.
+constexpr int64_t kBriefBytes = 256 * kKiB;
+constexpr int64_t kBytesPerStep = 2 * kKiB;
+
+}  // namespace
+
+ManagedProgram::ManagedProgram(std::shared_ptr<Ledger> ledger, std::shared_ptr<Executor> executor,
+                               std::shared_ptr<const Program> program)
+    : Tenant(std::move(ledger)),
+      executor_(std::move(executor)),
+      program_(std::move(program)),
+      donated_(program_->argument_shapes.size()) {
+  const Footprint footprint = FootprintOf(*program_);
+  working_bytes_ = {footprint.device_bytes, footprint.host_bytes};
+  for (const Allocation& allocation : program_->allocations) {
+    if (allocation.constants) constant_bytes_[allocation.space] += allocation.size;
+    if (!allocation.argument) continue;
+    working_bytes_[allocation.space] -= allocation.size;
+    donated_.at(*allocation.argument) = allocation.result.has_value();
+  }
+  for (const auto& callee : HostPrograms(*program_)) {
+    for (const Allocation& allocation : callee->allocations) {
+      if (allocation.constants) constant_bytes_[MemorySpace::kHost] += allocation.size;
+    }
+  }
+  for (const MemorySpace space : kSpaces) working_bytes_[space] -= constant_bytes_[space];
+
+  int64_t traffic = 0;
+  bool is_bounded = true;
+  ForEachThunk(program_->thunks, [&](const Thunk& thunk) {
+    has_one_lane_ &= thunk.lane() == Lane::kCompute || thunk.lane() == Lane::kLauncher;
+    is_bounded &= thunk.Bodies().empty() && dynamic_cast<const CustomCallThunk*>(&thunk) == nullptr;
+    traffic += kBytesPerStep;
+    for (const BufferUse& use : thunk.Uses()) traffic += use.slice.size;
+  });
+  is_brief_ = has_one_lane_ && is_bounded && traffic <= kBriefBytes;
+}
+
+absl::Status ManagedProgram::Load(bool may_evict) {
+  if (executable_ != nullptr) return absl::OkStatus();
+  PerSpace<Claim> claims;
+  for (const MemorySpace space : kSpaces) {
+    if (may_evict) {
+      FERRY_ASSIGN_OR_RETURN(claims[space], ledger().MakeRoom(space, constant_bytes_[space]));
+    } else if (std::optional<Claim> claim = ledger().TryClaim(space, constant_bytes_[space])) {
+      claims[space] = *std::move(claim);
+    } else {
+      return absl::OkStatus();
+    }
+  }
+  FERRY_ASSIGN_OR_RETURN(executable_, Executable::Load(executor_, program_));
+  claims_ = std::move(claims);
+  for (const MemorySpace space : kSpaces) {
+    ledger().SetCanVacate(*this, space, constant_bytes_[space] > 0);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ManagedProgram::Vacate(MemorySpace /*space*/) {
+  for (const MemorySpace space : kSpaces) ledger().SetCanVacate(*this, space, false);
+  executable_.reset();
+  claims_ = {};
+  return absl::OkStatus();
+}
+
+}  // namespace ferry
