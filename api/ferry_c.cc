@@ -343,6 +343,7 @@ void* ferry_buffer_data(const FerryBuffer* buffer) {
   return held.ok() ? held->memory().data : nullptr;
 }
 
+void ferry_buffer_release(FerryBuffer* buffer) { buffer->Donate(); }
 void ferry_buffer_destroy(FerryBuffer* buffer) { delete buffer; }
 
 FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t size,

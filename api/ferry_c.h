@@ -74,6 +74,8 @@ FerryError* ferry_buffer_read(const FerryBuffer* buffer, void* bytes, size_t siz
 FerryShape ferry_buffer_shape(const FerryBuffer* buffer);
 bool ferry_buffer_is_donated(const FerryBuffer* buffer);
 void* ferry_buffer_data(const FerryBuffer* buffer);  // Null once donated.
+// Leaves the handle without memory, as a donation does.
+void ferry_buffer_release(FerryBuffer* buffer);
 void ferry_buffer_destroy(FerryBuffer* buffer);
 
 // Compiling. Zero is each field's default.

@@ -50,6 +50,10 @@ struct CompileOptions {
   // Asks the device that will run the program which calls its DNN library takes. Without one, the
   // library is taken to accept all that its documentation lists.
   std::shared_ptr<LibraryProbe> library_probe;
+
+  // Gives each result that has no donor the home of an argument of its shape, in order. For callers
+  // that feed results back as arguments, which would otherwise have to move them for every run.
+  bool pair_homes = false;
 };
 
 }  // namespace ferry

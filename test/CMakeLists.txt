@@ -45,6 +45,11 @@ if(FERRY_BUILD_PYTHON)
   add_test(NAME python COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  if(TARGET ferry_pjrt)
+    add_test(NAME plugin COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs test/plugin
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(plugin PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  endif()
   # Built here so that it is linted; the test that loads it builds its own.
   add_library(idle_driver OBJECT python/Inputs/idle_driver.c)
   target_compile_definitions(idle_driver PRIVATE MAJOR=9)

@@ -1,7 +1,11 @@
 # JAX's plugin, which goes into the Python package. It needs the PJRT C API's one header, which ./dev
-# installs.
-find_path(FERRY_PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${PROJECT_SOURCE_DIR}/build-tools/pjrt
-          PATH_SUFFIXES xla/pjrt/c)
+# and a build of the wheel fetch.
+set(fetched ${PROJECT_SOURCE_DIR}/build-tools/pjrt)
+if(SKBUILD AND NOT FERRY_PJRT_INCLUDE_DIR AND NOT EXISTS ${fetched}/pjrt_c_api.h)
+  execute_process(COMMAND ${CMAKE_COMMAND} -DPYTHON=${Python3_EXECUTABLE} -DFOLDER=${fetched}
+                          -P ${PROJECT_SOURCE_DIR}/cmake/FetchPjrtHeader.cmake)
+endif()
+find_path(FERRY_PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${fetched} PATH_SUFFIXES xla/pjrt/c)
 if(NOT FERRY_PJRT_INCLUDE_DIR)
   message(STATUS "Building without pjrt_c_api.h: JAX_PLATFORMS=ferry will not work")
   return()

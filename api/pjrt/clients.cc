@@ -8,6 +8,7 @@
 #include "ferry/api/ferry.h"
 #include "ferry/api/pjrt/options.h"
 #include "ferry/api/pjrt/serving.h"
+#include "ferry/runtime/custom_call_registry.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"
@@ -49,10 +50,17 @@ std::string VersionOf(const PJRT_Client& client, const Device& device) {
              spell(client.limits.host_bytes), client.exact_f32 ? " exact f32" : "");
 }
 
+// `lax.dce_sink` only keeps its operand from being dead code.
+void RegisterSink(Platform platform) {
+  const auto nothing = [](const CustomCall& /*call*/) { return absl::OkStatus(); };
+  RegisterCustomCall("dce_sink", platform, nothing).IgnoreError();  // An earlier client has.
+}
+
 absl::Status CreateClient(PJRT_Client_Create_Args& args) {
   FERRY_ASSIGN_OR_RETURN(const Settings settings, ParseSettings(OptionsOf(args), true));
   FERRY_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor, OpenExecutor(settings.platform));
   Device& device = executor->device();
+  RegisterSink(device.description().platform);
   auto client = std::make_unique<PJRT_Client>();
   client->limits = settings.limits;
   client->exact_f32 = settings.exact_f32;

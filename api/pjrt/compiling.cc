@@ -96,6 +96,7 @@ absl::StatusOr<CompileOptions> OptionsFor(PJRT_Client& client, const Options& gi
   }
   options.host_memory_limit = lower(settings.limits.host_bytes, client.limits.host_bytes);
   options.exact_f32 = client.exact_f32 || settings.exact_f32;
+  options.pair_homes = true;
   return options;
 }
 

@@ -65,6 +65,21 @@ Value IntegerPower(Value base, Value exponent, bool is_signed) {
   return is_signed ? Select((exponent < 0) & Ne(base, 1) & Ne(base, -1), 0, power) : power;
 }
 
+Value MultiplyHigh(Value x, Value y, bool is_signed) {
+  const int width = BitWidth(x.scalar());
+  if (width < 64) {
+    const auto widen = is_signed ? SignedCast : UnsignedCast;
+    const Scalar wide = IntegerOfWidth(2 * width);
+    return UnsignedCast(widen(x, wide) * widen(y, wide) >> width, x.scalar());
+  }
+  // By halves, none of whose sums overflows.
+  const auto low = [](Value value) { return value & int64_t{0xFFFFFFFF}; };
+  const Value first = (x >> 32) * low(y) + (low(x) * low(y) >> 32);
+  const Value second = low(x) * (y >> 32) + low(first);
+  const Value high = (x >> 32) * (y >> 32) + (first >> 32) + (second >> 32);
+  return is_signed ? high - (SignedShiftRight(x, 63) & y) - (SignedShiftRight(y, 63) & x) : high;
+}
+
 Value IntegerOp(Opcode opcode, ValueSpan x, bool is_signed) {
   KernelBuilder& b = x[0].builder();
   const int width = BitWidth(x[0].scalar());
@@ -93,6 +108,8 @@ Value IntegerOp(Opcode opcode, ValueSpan x, bool is_signed) {
       return Select(UnsignedLess(x[1], width), x[0] >> x[1], 0);
     case Opcode::kShiftRightArithmetic:
       return SignedShiftRight(x[0], UnsignedMin(x[1], width - 1));
+    case Opcode::kMultiplyHigh:
+      return MultiplyHigh(x[0], x[1], is_signed);
     case Opcode::kDivide:
     case Opcode::kRemainder:
       return DivideIntegers(opcode, x[0], x[1], is_signed);

@@ -151,6 +151,14 @@ uint64_t ShiftRightArithmetic(uint64_t x, uint64_t y, ElementType type) {
          (64 - BitWidth(type) + std::min<uint64_t>(y, BitWidth(type) - 1));
 }
 
+uint64_t MultiplyHigh(uint64_t x, uint64_t y, ElementType type) {
+  const auto wide = [&](uint64_t value) {
+    return static_cast<unsigned __int128>(IsSigned(type) ? __int128{static_cast<int64_t>(value)}
+                                                         : __int128{value});
+  };
+  return static_cast<uint64_t>(wide(x) * wide(y) >> BitWidth(type));
+}
+
 uint64_t IntegerPower(uint64_t x, uint64_t y, ElementType type) {
   if (IsNegative(y, type) && IntegerAbs(x, 0, type) != 1) return 0;
   uint64_t result = 1;
@@ -163,6 +171,7 @@ uint64_t IntegerPower(uint64_t x, uint64_t y, ElementType type) {
 constexpr auto kIntegerFunctions = std::to_array<std::pair<Opcode, IntegerFunction>>({
     {kAbs, IntegerAbs},
     {kCountLeadingZeros, CountLeadingZeros},
+    {kMultiplyHigh, MultiplyHigh},
     {kPopcnt, CountOnes},
     {kPower, IntegerPower},
     {kShiftLeft, ShiftLeft},

@@ -83,8 +83,8 @@ std::vector<Rule> ElementwiseRules() {
   add(CheckUniform<kAnyType>, {kAdd, kMultiply, kMaximum, kMinimum, kClamp});
   add(CheckUniform<kNumberTypes>, {kNegate, kSubtract, kDivide, kPower});
   add(CheckUniform<kBitTypes>, {kNot, kAnd, kOr, kXor});
-  add(CheckUniform<kIntegerTypes>,
-      {kCountLeadingZeros, kPopcnt, kShiftLeft, kShiftRightArithmetic, kShiftRightLogical});
+  add(CheckUniform<kIntegerTypes>, {kCountLeadingZeros, kPopcnt, kShiftLeft, kShiftRightArithmetic,
+                                    kShiftRightLogical, kMultiplyHigh});
   add(CheckUniform<kFloatTypes>, {kCeil, kFloor, kRoundNearestAfz, kRoundNearestEven, kErf});
   add(CheckUniform<kInexactTypes>, {kAcos,
                                     kAcosh,

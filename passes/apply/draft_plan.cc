@@ -214,7 +214,8 @@ class Drafter {
 
   absl::Status AddHomes() {
     const std::vector<Lineage> lineages = FindLineages(module_);
-    for (const Lineage* parked : ChooseHomes(module_, lineages, strategy_, HostRoom())) {
+    for (const Lineage* parked :
+         ChooseHomes(module_, lineages, strategy_, HostRoom(), options_.pair_homes)) {
       plan_.homes.push_back(RecordHome(*parked, parked - lineages.data(), module_));
     }
     return Apply(module_, plan_.homes);

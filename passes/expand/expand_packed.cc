@@ -274,7 +274,7 @@ class Expander {
     // A sum or a product stays recognisable, and its caller wraps the total.
     if (!IsPacked(type) || is_combiner_) return &op;
     if (op.Is(kShiftRightLogical) || op.Is(kShiftRightArithmetic) || op.Is(kPopcnt) ||
-        op.Is(kCountLeadingZeros)) {
+        op.Is(kCountLeadingZeros) || op.Is(kMultiplyHigh)) {
       return ComputeInHighHalf(b, op);
     }
     if (op.Is(kConvert) && IsFloat(RealTypeOf(op.operand(0)->shape().type()))) {
@@ -288,7 +288,7 @@ class Expander {
   static Instruction* ComputeInHighHalf(Builder& b, Instruction& op) {
     Instruction* high = WithNumber(b, kShiftLeft, op.operand(0), 4);
     op.SetOperand(0, op.Is(kCountLeadingZeros) ? WithNumber(b, kOr, high, 0xF) : high);
-    return op.operand_count() == 2 ? HighNibble(b, &op) : &op;
+    return op.Is(kShiftRightLogical) || op.Is(kShiftRightArithmetic) ? HighNibble(b, &op) : &op;
   }
 
   Computation& computation_;

@@ -1,7 +1,10 @@
 #include "ferry/passes/planning/home_choice.h"
 
 #include <algorithm>
+#include <deque>
+#include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/passes/analysis/layer_stacks.h"
@@ -53,7 +56,8 @@ struct Candidate {
   int64_t bytes = 0;
   int64_t begin = 0;
   int64_t end = 0;
-  double passes = 0;  // Over the link, if it were on the host.
+  double passes = 0;                 // Over the link, if it were on the host.
+  const Lineage* partner = nullptr;  // Goes wherever this one does, and is counted in the above.
 };
 
 bool IsBoundary(const Lineage& lineage) {
@@ -109,10 +113,34 @@ Candidate Describe(const Lineage& lineage, const Module& module, const Clock& cl
   return candidate;
 }
 
+// Folds each lone result into the first lone argument of its shape that has no partner yet.
+void PairResults(const Module& module, std::vector<Candidate>& candidates) {
+  const std::vector<Shape> arguments = Shape::Tuple(module.header().parameter_shapes).Leaves();
+  const std::vector<Shape> results = module.header().result_shape.Leaves();
+  absl::flat_hash_map<std::string, std::deque<Candidate*>> waiting;
+  for (Candidate& next : candidates) {
+    const Lineage& lineage = *next.lineage;
+    if (lineage.arguments.empty() == lineage.results.empty()) continue;
+    if (lineage.results.empty()) {
+      waiting[arguments[lineage.arguments[0]].ToStringWithoutLayout()].push_back(&next);
+      continue;
+    }
+    std::deque<Candidate*>& alike = waiting[results[lineage.results[0]].ToStringWithoutLayout()];
+    if (alike.empty()) continue;
+    Candidate& argument = *alike.front();
+    alike.pop_front();
+    argument.passes = std::midpoint(argument.passes, next.passes);
+    argument.bytes += next.bytes;
+    argument.partner = std::exchange(next.lineage, nullptr);
+  }
+  std::erase_if(candidates, [](const Candidate& it) { return it.lineage == nullptr; });
+}
+
 }  // namespace
 
 std::vector<const Lineage*> ChooseHomes(const Module& module, const std::vector<Lineage>& lineages,
-                                        const Strategy& strategy, int64_t host_room) {
+                                        const Strategy& strategy, int64_t host_room,
+                                        bool pair_homes) {
   const Clock clock(module);
   RangeMaxTree device(std::vector<int64_t>(clock.end()));
   RangeMaxTree host(std::vector<int64_t>(clock.end()));
@@ -128,6 +156,7 @@ std::vector<const Lineage*> ChooseHomes(const Module& module, const std::vector<
       candidates.push_back(candidate);
     }
   }
+  if (pair_homes) PairResults(module, candidates);
   std::ranges::stable_sort(candidates, std::greater(),
                            [](const Candidate& it) { return std::pair(it.passes, it.bytes); });
 
@@ -150,6 +179,7 @@ std::vector<const Lineage*> ChooseHomes(const Module& module, const std::vector<
     if (bytes > 0 && host.Max(next->begin, next->end) + bytes > host_room) continue;
     host.Add(next->begin, next->end, bytes);
     parked.push_back(next->lineage);
+    if (next->partner != nullptr) parked.push_back(next->partner);
   }
   std::ranges::sort(parked);
   return parked;

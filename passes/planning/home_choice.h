@@ -10,8 +10,10 @@
 namespace ferry {
 
 // Fills the room that the largest step and the strategy leave with the lineages that would cost the
-// most traffic for their size, and returns the others, as far as the host has room for them.
+// most traffic for their size, and returns the others, as far as the host has room for them. For
+// `pair_homes`, see CompileOptions.
 std::vector<const Lineage*> ChooseHomes(const Module& module, const std::vector<Lineage>& lineages,
-                                        const Strategy& strategy, int64_t host_room);
+                                        const Strategy& strategy, int64_t host_room,
+                                        bool pair_homes = false);
 
 }  // namespace ferry

@@ -2,8 +2,9 @@
 
 from ferry._array import Array, ArraySpec
 from ferry._device import Device, get_device
-from ferry._executable import CompileOptions, Executable, Statistics, compile
+from ferry._executable import CompileOptions, Executable, Statistics, compile, load
 from ferry._jit import Homes, JitFunction, device_put, jit
+from ferry._memory import MemoryStatistics, memory_statistics
 from ferry._native import Error, OutOfMemoryError
 
 __all__ = [
@@ -15,10 +16,13 @@ __all__ = [
     "Executable",
     "Homes",
     "JitFunction",
+    "MemoryStatistics",
     "OutOfMemoryError",
     "Statistics",
     "compile",
     "device_put",
     "get_device",
     "jit",
+    "load",
+    "memory_statistics",
 ]

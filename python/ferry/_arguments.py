@@ -22,8 +22,9 @@ class View:
         self.immutable = immutable  # The `jax.Array` that this shows, whose copies stay good.
         self.on_gpu = False
         is_dlpack = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
-        if immutable is not None and value.dtype in _types.PACKED:
-            is_dlpack = False  # JAX exports no 4-bit array.
+        if is_dlpack and immutable is not None:
+            # JAX exports no 4-bit array, and none of a plugin's.
+            is_dlpack = value.dtype not in _types.PACKED and value.device.platform != "ferry"
         if not is_dlpack or not self._take_dlpack(value, device):
             array = np.asarray(np.from_dlpack(value) if is_dlpack else value, order="C")
             self._owner: object = array

@@ -1,7 +1,10 @@
 """Arrays that stay where a run left them."""
 
 import math
+import operator
+import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -41,10 +44,9 @@ class Array:
     """An immutable array in device or pinned host memory. Passing it to a call copies nothing.
 
     Unless host memory was asked for, a call may move it to the home that the compiler has chosen.
-    `np.asarray` gives a copy, and DLPack a view. It has no arithmetic of its own.
+    `np.asarray` gives a copy, and DLPack a view. Arithmetic, indexing and pickling work on a copy,
+    and give JAX's arrays if JAX had been imported when it was made, or else NumPy's.
     """
-
-    __slots__ = ("__weakref__", "_memory", "_stated_kind", "device")
 
     def __init__(
         self,
@@ -56,11 +58,15 @@ class Array:
         self._memory = handle, spec  # One value, since another thread may be moving the array.
         # Where the program says it is, and so how JAX traces it, whatever home it has been given.
         self._stated_kind = stated_kind or spec.memory_kind
+        self._is_weak = False
         self.device = device
 
     @property
     def _handle(self) -> "_native.BufferHandle":
         return self._memory[0]
+
+    def _as_library_array(self) -> Any:
+        return self.__array__()
 
     def _move(self, spec: ArraySpec) -> None:
         """The old memory is freed once no call or view has it."""
@@ -98,7 +104,7 @@ class Array:
         return _types.buffer_bytes(self.shape, self.dtype)
 
     def is_deleted(self) -> bool:
-        """Whether it was donated to a call."""
+        """Whether it was deleted, or donated to a call."""
         return self.unsafe_buffer_pointer() is None
 
     def unsafe_buffer_pointer(self) -> int | None:
@@ -119,6 +125,26 @@ class Array:
 
     def __bool__(self) -> bool:
         return bool(self.item())
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __format__(self, spec: str) -> str:
+        return format(self.__array__()[()], spec) if spec or not self.shape else str(self)
+
+    def __reduce__(self) -> Any:
+        return self._as_library_array().__reduce__()
+
+    def __copy__(self) -> "Array":
+        copy = type(self)(*self._memory, self.device, self._stated_kind)
+        copy._is_weak = self._is_weak
+        return copy
+
+    def delete(self) -> None:
+        """Frees its memory. It cannot be used again."""
+        _native.delete_buffer(self._handle)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False:
@@ -157,3 +183,49 @@ class Array:
     def __repr__(self) -> str:
         contents = "donated" if self.is_deleted() else np.array2string(self.__array__())
         return f"ferry.Array({contents}, dtype={self.dtype}, memory_kind={self.memory_kind})"
+
+
+def _on_copy(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Array, *others: Any) -> Any:
+        operands = [
+            it._as_library_array() if isinstance(it, Array) else it for it in (self, *others)
+        ]
+        return function(*reversed(operands)) if is_reflected else function(*operands)
+
+    return method
+
+
+def _add_operators() -> None:
+    arithmetic = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow")
+    for name in (*arithmetic, "and", "or", "xor", "lshift", "rshift"):
+        function = getattr(operator, f"__{name}__")
+        setattr(Array, f"__{name}__", _on_copy(function))
+        setattr(Array, f"__r{name}__", _on_copy(function, is_reflected=True))
+    for name in (
+        "eq",
+        "ne",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+        "neg",
+        "pos",
+        "abs",
+        "invert",
+        "getitem",
+        "index",
+    ):
+        setattr(Array, f"__{name}__", _on_copy(getattr(operator, name)))
+    for function in (complex, divmod, iter, round):
+        setattr(Array, f"__{function.__name__}__", _on_copy(function))
+
+
+_add_operators()
+
+
+def array_class(spec: ArraySpec) -> type[Array]:
+    if "jax" not in sys.modules or spec.dtype.itemsize == 0:
+        return Array
+    from ferry._jax_array import JaxArray
+
+    return JaxArray

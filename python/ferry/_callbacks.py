@@ -8,7 +8,7 @@ import re
 import secrets
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,6 @@ from jax._src.interpreters import mlir
 from jax._src.lib.mlir.dialects import hlo
 
 from ferry import _native, _packing, _types
-from ferry._array import ArraySpec
 
 _TARGET = "ferry_python_callback"
 # A saved executable must never find another process's function under one of its names.
@@ -26,78 +25,87 @@ _NAME = re.compile(rf"{_PROCESS}-\d+")
 
 _numbers = itertools.count()
 _for_ferry = contextvars.ContextVar("for_ferry", default=False)
-_Arrays = Sequence[tuple["_native.Shape", memoryview]]
 
 
 class Lease:
     """Keeps a function registered. A lowering has one, and so has what `ferry.jit` makes of it."""
 
 
-_functions: dict[str, Callable[..., Any]] = {}
+class _Function(NamedTuple):
+    call: Callable[..., Any]
+    # JAX's types. The runtime has only the bytes of some, and has tokens besides.
+    operands: Sequence[Any]
+    results: Sequence[Any]
+
+
+_functions: dict[str, _Function] = {}
 _leases: weakref.WeakValueDictionary[str, Lease] = weakref.WeakValueDictionary()
+# Each says whether an executable of its own still has a name. A run may outlive all that JAX has.
+other_users: list[Callable[[str], bool]] = []
 
 
 def leases_in(text: str) -> list[Lease]:
     return [_leases[name] for name in _NAME.findall(text)] if _functions else []
 
 
-def forget_unused(is_loaded: Callable[[str], bool] | None = None) -> None:
-    """A run of the plugin's may outlive all that JAX has, so it is asked too."""
-    global _is_loaded
-    _is_loaded = is_loaded or _is_loaded
+def forget_unused() -> None:
     for name in list(_functions):
-        if name not in _leases and not (_is_loaded and _is_loaded(name)):
+        if name not in _leases and not any(uses(name) for uses in other_users):
             _functions.pop(name, None)
 
 
-_is_loaded: Callable[[str], bool] | None = None
+def _read(aval: Any, memory: memoryview) -> Any:
+    if aval.dtype in _types.PACKED:
+        return _packing.unpack(np.frombuffer(memory, np.uint8), aval.shape, aval.dtype)
+    if aval.dtype == jax.dtypes.float0:
+        return np.zeros(aval.shape, aval.dtype)
+    return np.frombuffer(bytearray(memory), aval.dtype).reshape(aval.shape)
 
 
-def _read(shape: "_native.Shape", memory: memoryview) -> Any:
-    spec = ArraySpec.from_native(shape)
-    if spec.dtype in _types.PACKED:
-        return _packing.unpack(np.frombuffer(memory, np.uint8), spec.shape, spec.dtype)
-    return np.frombuffer(bytearray(memory), spec.dtype).reshape(spec.shape)
-
-
-def _write(number: int, value: Any, shape: "_native.Shape", memory: memoryview) -> None:
-    spec = ArraySpec.from_native(shape)
+def _write(number: int, value: Any, aval: Any, memory: memoryview) -> None:
     array = np.asarray(value, order="C")
-    if array.dtype != spec.dtype:
+    if array.dtype != aval.dtype:
         array = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
-    for what, found, expected in (("shape", array.shape, spec.shape), ("dtype", array.dtype, spec.dtype)):
-        if found != expected:
-            raise TypeError(f"the callback's result {number} has the {what} {found}, not {expected}")
-    is_packed = spec.dtype in _types.PACKED
-    memory[:] = (_packing.pack(array) if is_packed else array.reshape(-1).view(np.uint8)).data
+    for what in ("shape", "dtype"):
+        if (found := getattr(array, what)) != (expected := getattr(aval, what)):
+            raise TypeError(
+                f"the callback's result {number} has the {what} {found}, not {expected}"
+            )
+    if array.dtype != jax.dtypes.float0:
+        is_packed = array.dtype in _types.PACKED
+        memory[:] = (_packing.pack(array) if is_packed else array.reshape(-1).view(np.uint8)).data
 
 
-def _call(name: str, operands: _Arrays, results: _Arrays) -> None:
+def _call(name: str, operands: "_native.HostArrays", results: "_native.HostArrays") -> None:
     if name not in _functions:
         raise LookupError("the executable calls a Python function of the process that compiled it")
-    results = [it for it in results if it[0][0] != "token"]
-    values = _functions[name](*[_read(*it) for it in operands if it[0][0] != "token"])
-    if len(values) != len(results):
-        raise TypeError(f"the callback gave {len(values)} results, expected {len(results)}")
-    for number, (value, result) in enumerate(zip(values, results, strict=True)):
-        _write(number, value, *result)
+    function = _functions[name]
+    inputs, outputs = (
+        [it[1] for it in side if it[0][0] != "token"] for side in (operands, results)
+    )
+    values = function.call(*map(_read, function.operands, inputs))
+    if len(values) != len(outputs):
+        raise TypeError(f"the callback gave {len(values)} results, expected {len(outputs)}")
+    for number, result in enumerate(zip(values, function.results, outputs, strict=True)):
+        _write(number, *result)
 
 
 def _emit(
     context: Any,
-    function: Callable[..., Any],
+    function: _Function,
     token: Any,
     operands: Sequence[Any],
-    result_avals: Sequence[Any],
     has_side_effect: bool,
 ) -> tuple[Sequence[Any], Any, Any]:
-    forget_unused()
     name = f"{_PROCESS}-{next(_numbers)}"
     _leases[name] = lease = Lease()
     _functions[name] = function
     context.module_context.add_keepalive(lease)
     tokens = [] if token is None else [token]
-    types = [mlir.ir.RankedTensorType.get(it.shape, mlir.dtype_to_ir_type(it.dtype)) for it in result_avals]
+    types = [
+        mlir.ir.RankedTensorType.get(it.shape, mlir.dtype_to_ir_type(it.dtype))
+        for it in function.results
+    ]
     call = hlo.CustomCallOp(
         [it.type for it in tokens] + types,
         [*tokens, *operands],
@@ -113,6 +121,7 @@ def _emit(
 def lowering_for_ferry() -> Iterator[None]:
     """Within this, callbacks are Ferry's whichever platform JAX lowers for."""
     install()
+    forget_unused()
     earlier = _for_ferry.set(True)
     try:
         yield
@@ -137,7 +146,10 @@ def install() -> None:
         **options: Any,
     ) -> Any:
         if _for_ferry.get() or tuple(ctx.module_context.platforms) == ("ferry",):
-            return _emit(ctx, callback, token, operands, result_avals, options["has_side_effect"])
-        return emit_for_others(ctx, callback, token, operands, operand_avals, result_avals, **options)
+            function = _Function(callback, operand_avals, result_avals)
+            return _emit(ctx, function, token, operands, options["has_side_effect"])
+        return emit_for_others(
+            ctx, callback, token, operands, operand_avals, result_avals, **options
+        )
 
     jax_callback.emit_python_callback = jax.interpreters.mlir.emit_python_callback = emit

@@ -3,13 +3,14 @@
 import os
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from ferry import _header, _native
+from ferry import _native
 from ferry._arguments import View, as_source
-from ferry._array import Array, ArraySpec, MemoryKind
+from ferry._array import Array, ArraySpec, MemoryKind, array_class
 from ferry._device import Device, resolve
 from ferry._homes import Mover
 
@@ -49,6 +50,10 @@ def _limit(size: int | str | None) -> int:
     return count
 
 
+def _file_name(path: str | os.PathLike[str]) -> bytes:
+    return os.fsencode(Path(path).absolute())  # To the library, "-" is not a file.
+
+
 class Executable:
     """Takes the leaves of a module's parameters, and gives the leaves of its result.
 
@@ -73,13 +78,23 @@ class Executable:
             None if cache_dir is None else os.fspath(cache_dir),
             resident_argument_bytes,
         )
-        self.parameters = tuple(map(ArraySpec.from_native, parameters))
-        self.results = tuple(map(ArraySpec.from_native, results))
-        stated, self._stated_results = self._stated_kinds(hlo, options)
-        self._mover = Mover(self.parameters, stated, self.device)
-        self._counts: tuple[int, int, int, int, int] | None = None
+        self._describe(parameters, results)
         if diagnostics:
             warnings.warn(diagnostics.rstrip(), stacklevel=3)
+
+    def _describe(
+        self, parameters: Sequence["_native.Shape"], results: Sequence["_native.Shape"]
+    ) -> None:
+        self.parameters = tuple(map(ArraySpec.from_native, parameters))
+        self.results = tuple(map(ArraySpec.from_native, results))
+        self._mover = Mover(self.parameters, self._stated_kinds(of_results=False), self.device)
+        self._stated_results = self._stated_kinds(of_results=True)
+        self._counts: tuple[int, int, int, int, int] | None = None
+        self._callbacks: object = None  # Keeps the Python functions that it calls.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file for `ferry.load` and the tools."""
+        _native.save(self._handle, _file_name(path))
 
     def __call__(self, *arguments: Any) -> list[Array]:
         if len(arguments) != len(self.parameters):
@@ -96,17 +111,12 @@ class Executable:
             raise _native.Error("there are no statistics before the first call")
         return Statistics(*self._counts)
 
-    def _stated_kinds(
-        self, hlo: str, options: CompileOptions
-    ) -> tuple[list[MemoryKind], list[MemoryKind]]:
-        """Where the parameters and the results would be if the device had room for all."""
-        homes = [it.memory_kind for it in (*self.parameters, *self.results)]
-        stated = _header.stated_kinds(hlo, len(homes)) or homes
-        count = len(self.parameters)
-        is_short = options.get("device_memory_limit") or stated[:count] != homes[:count]
-        if stated != homes and not is_short and _header.mentions_host(hlo):
-            stated = homes  # An annotation takes a result to the host whatever the header says.
-        return stated[:count], stated[count:]
+    def _stated_kinds(self, *, of_results: bool) -> list[MemoryKind]:
+        """Where the parameters, or the results, would be if the device had room for all."""
+        return [
+            "device" if _native.is_rehomed(self._handle, of_results, i) else it.memory_kind
+            for i, it in enumerate(self.results if of_results else self.parameters)
+        ]
 
     def _checked(self, index: int, value: Any) -> Array | View:
         spec = self.parameters[index]
@@ -130,9 +140,18 @@ class Executable:
         if diagnostics := _native.take_warnings(device._handle):
             warnings.warn(diagnostics, stacklevel=3)
         leaves = zip(results, self.results, self._stated_results, strict=True)
-        return [Array(it, spec, device, stated) for it, spec, stated in leaves]
+        return [array_class(spec)(it, spec, device, stated) for it, spec, stated in leaves]
 
 
 def compile(hlo: str, *, name: str = "<hlo>", **options: Unpack[CompileOptions]) -> Executable:
     """Compiles HLO text, which diagnostics call `name`."""
     return Executable(hlo, name, options)
+
+
+def load(path: str | os.PathLike[str], *, device: Device | str | None = None) -> Executable:
+    """Loads a saved executable without compiling. It holds machine code: load only what you trust."""
+    executable = Executable.__new__(Executable)
+    executable.device = resolve(device)
+    executable._handle, *signature, _ = _native.load(executable.device._handle, _file_name(path))
+    executable._describe(*signature)
+    return executable

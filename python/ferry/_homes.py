@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ferry import _native
 from ferry._arguments import View, needs_copy, to_buffer
-from ferry._array import Array, ArraySpec, MemoryKind
+from ferry._array import Array, ArraySpec, MemoryKind, array_class
 from ferry._device import Device
 
 _Key = tuple[int, MemoryKind, Device]  # The id of a `jax.Array`, and where its copy is.
@@ -128,7 +128,7 @@ class Mover:
         if isinstance(source, Array) and source.memory_kind == home.memory_kind:
             return source
         buffer = to_buffer(source, home, self._device, borrow=False)
-        return Array(buffer, home, self._device, stated_kind)
+        return array_class(home)(buffer, home, self._device, stated_kind)
 
     def _keep_on_device(self, keys: set[_Key]) -> None:
         if keys != self._latest_on_device:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ferry import _native
 from ferry._arguments import View, as_source, bytes_on_device, to_buffer
-from ferry._array import Array, ArraySpec, MemoryKind
+from ferry._array import Array, ArraySpec, MemoryKind, array_class
 from ferry._device import Device, resolve
 from ferry._executable import CompileOptions, Executable, Statistics, check_options
 
@@ -32,12 +32,12 @@ def _narrowed(dtype: Any, x64: bool) -> Any:
 
 def _take(value: Any, device: Device, x64: bool) -> tuple[_Source, _Leaf]:
     """An argument's memory, with the type that JAX would give it."""
-    if type(value) is Array and value.device is device:
-        spec = value.spec
-        if _narrowed(spec.dtype, x64) == spec.dtype:
-            return value, (spec.shape, spec.dtype, value._stated_kind, False)
     is_weak = False
-    if type(value) in _PYTHON_NUMBERS:
+    if isinstance(value, Array):
+        spec, is_weak = value.spec, value._is_weak
+        if value.device is device and _narrowed(spec.dtype, x64) == spec.dtype:
+            return value, (spec.shape, spec.dtype, value._stated_kind, is_weak)
+    elif type(value) in _PYTHON_NUMBERS:
         is_weak = type(value) is not bool
         value = np.asarray(value, _narrowed(np.dtype(type(value)), x64))
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
@@ -65,7 +65,7 @@ def _take_jax_array(array: Any, device: Device) -> tuple[View, _Leaf]:
     is_key = _lowering.is_key(array.dtype)
     kind = _lowering.memory_kind(array.sharding)
     data = jax.random.key_data(array) if is_key else array
-    is_reachable = kind == "device" and device.is_gpu and data.device.platform != "cpu"
+    is_reachable = kind == "device" and device.is_gpu and data.device.platform == "gpu"
     view = View(data if is_reachable else np.asarray(data), device, array)
     return view, (array.shape, array.dtype, kind, not is_key and array.weak_type)
 
@@ -104,7 +104,7 @@ def _static_parameters(
 class _Compiled(NamedTuple):
     executable: Executable
     result_tree: Any
-    converters: dict[int, Callable[[Array], Any]]  # For the results that are not an `Array`.
+    converters: dict[int, Callable[[Array], Any]]  # For the results that are not a plain `Array`.
 
 
 class Homes(NamedTuple):
@@ -200,7 +200,7 @@ class JitFunction:
         mover.migrate(call.sources[:count])
         values = list(call.values)
         for i, (_, dtype, kind, is_weak) in enumerate(call.leaves[:count]):
-            # An `Array` could not keep a weak type, or a key's.
+            # Numbers stay numbers, and an `Array` could not keep a key's type.
             if call.sources[i] is not None and not is_weak and not _lowering.is_key(dtype):
                 values[i] = mover.placed(i, call.sources[i], kind)
         return _joined(call.tree.unflatten(values), call.static)[0]
@@ -276,7 +276,7 @@ class JitFunction:
             for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
         )
         args, kwargs = _joined(traced, static)
-        text, result = _lowering.lower(
+        text, result, callbacks = _lowering.lower(
             self._function,
             args,
             kwargs,
@@ -292,7 +292,9 @@ class JitFunction:
         resident = {
             i: it for i, it in enumerate(sources) if it is not None and kinds[i] == "device"
         }
-        return _Compiled(self._fit(text, name, resident), result_tree, converters)
+        executable = self._fit(text, name, resident)
+        executable._callbacks = callbacks
+        return _Compiled(executable, result_tree, converters)
 
     def _fit(self, text: str, name: str, sources: dict[int, _Source]) -> Executable:
         """Without a limit, a program may take the free memory and that of its arguments."""
@@ -338,11 +340,13 @@ def device_put(tree: Any, sharding: Any = "device", *, device: Device | str | No
     target = resolve(device)
 
     def put(value: Any, kind: MemoryKind | None) -> Any:
-        source, (_, dtype, _, _) = _take(value, target, jax.config.jax_enable_x64)
+        source, (_, dtype, _, is_weak) = _take(value, target, jax.config.jax_enable_x64)
         if _lowering.is_key(dtype):  # An `Array` could not say what kind of key it is.
             return jax.device_put(value, _lowering.to_sharding(kind or "device"))
         spec = ArraySpec(source.shape, source.dtype, kind or "device")
-        return Array(to_buffer(source, spec, target, borrow=False), spec, target)
+        array = array_class(spec)(to_buffer(source, spec, target, borrow=False), spec, target)
+        array._is_weak = is_weak
+        return array
 
     values, structure = jax.tree.flatten(tree)
     return structure.unflatten(map(put, values, _lowering.leaf_kinds(sharding, tree)))

@@ -6,38 +6,37 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src.interpreters import mlir
 
+from ferry import _callbacks, _hlo_text, _rules
 from ferry._array import Array, MemoryKind
-from ferry._header import ARRAY, LAYOUT
+from ferry._jax_array import sharding_of
 
-_PARAMETER = re.compile(r"^ *(?:ROOT )?\S+ = \S+ parameter\((\d+)\).*", re.MULTILINE)
-_NEEDS_ESCAPE = re.compile(r'["\\]|[^ -~]')
+_LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=,\s+[a-z_]+=|\s*\n)")
+_ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
 
 # JAX has plain HLO for these, but prefers its own libraries or `scan` for CUDA, or for the
 # CPU, which it lowers for inside `compute_on`.
 _PORTABLE_PRIMITIVES = {
     *("cumsum", "cumprod", "cummax", "cummin"),
-    *("cholesky", "cholesky_update", "lu", "lu_pivots_to_permutation"),
-    *("symmetric_product", "triangular_solve", "tridiagonal_solve"),
+    *("cholesky", "cholesky_update", "lu_pivots_to_permutation"),
+    *("symmetric_product", "triangular_solve"),
     *("bcoo_dot_general", "bcsr_dot_general"),
     *("coo_fromdense", "coo_todense", "coo_matvec", "coo_matmat"),
     *("csr_fromdense", "csr_todense", "csr_matvec", "csr_matmat"),
 }
 
 
-def _portable_lowering() -> dict[str, Any]:
-    """Options for `lower` that choose plain HLO. JAX has no public way, so there may be none."""
-    try:
-        from jax._src.interpreters import mlir
-
-        rules = tuple(
-            (primitive, entry.rule)
-            for primitive, entry in mlir._lowerings.items()
-            if primitive.name in _PORTABLE_PRIMITIVES
-        )
-        return {"_private_parameters": mlir.LoweringParameters(override_lowering_rules=rules)}
-    except (AttributeError, ImportError, TypeError):
-        return {}
+def _lowering_parameters() -> Any:
+    """JAX has no public way to choose its rules."""
+    rules = {
+        primitive: entry.rule
+        for primitive, entry in mlir._lowerings.items()
+        if primitive.name in _PORTABLE_PRIMITIVES
+    }
+    return mlir.LoweringParameters(
+        override_lowering_rules=tuple((_rules.lapack_rules() | rules).items())
+    )
 
 
 def memory_kind(sharding: Any) -> MemoryKind:
@@ -54,7 +53,7 @@ def memory_kind(sharding: Any) -> MemoryKind:
 
 
 def to_sharding(kind: Any) -> Any:
-    return jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=memory_kind(kind))
+    return sharding_of(memory_kind(kind))
 
 
 def to_abstract(shape: Any, dtype: Any, is_weak: bool, found: MemoryKind, taken: MemoryKind) -> Any:
@@ -92,12 +91,17 @@ def _key_implementation(key: Any) -> Any:
     return found[0]
 
 
+def _as_weak(array: Array) -> Array:
+    array._is_weak = True
+    return array
+
+
 def result_converter(result: Any) -> Callable[[Array], Any] | None:
     """For a type that HLO has no name for, what makes the result that `jax.jit` gives."""
     if result.dtype == jax.dtypes.float0:
         return lambda array: np.zeros(array.shape, jax.dtypes.float0)
     if not is_key(result.dtype):
-        return None
+        return _as_weak if result.weak_type else None
     impl = _key_implementation(result)
 
     def to_key(array: Array) -> Any:
@@ -110,8 +114,8 @@ def result_converter(result: Any) -> Callable[[Array], Any] | None:
 
 def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
     """Gives S(5) to the parameters and results in host memory, which JAX's text leaves out."""
-    layout = LAYOUT.search(text)
-    if layout is None or len(ARRAY.findall(layout[1])) != len(kinds):
+    layout = _LAYOUT.search(text)
+    if layout is None or len(_ARRAY.findall(layout[1])) != len(kinds):
         raise TypeError("JAX gave the function hidden arguments or results, as it does for effects")
     pending = iter(kinds)
 
@@ -119,23 +123,7 @@ def with_host_layouts(text: str, kinds: Sequence[MemoryKind]) -> str:
         on_host = next(pending) == "pinned_host"
         return f"{array[1]}{{{array[2] or ''}:S(5)}}" if on_host else array[0]
 
-    return text[: layout.start(1)] + ARRAY.sub(mark, layout[1]) + text[layout.end(1) :]
-
-
-def with_parameter_names(text: str, names: Sequence[str]) -> str:
-    """Gives each parameter its path as an op name. JAX's text has only a mangled form of it."""
-
-    def name(line: re.Match[str]) -> str:
-        number = int(line[1])
-        if number >= len(names) or "metadata={" in line[0]:
-            return line[0]
-        path = names[number].encode(errors="backslashreplace").decode("latin-1")
-        escaped = _NEEDS_ESCAPE.sub(lambda it: f"\\{ord(it[0]):03o}", path)
-        return f'{line[0]}, metadata={{op_name="{escaped}"}}'
-
-    begin = text.index("\nENTRY ")
-    end = text.index("\n}", begin)
-    return text[:begin] + _PARAMETER.sub(name, text[begin:end]) + text[end:]
+    return text[: layout.start(1)] + _ARRAY.sub(mark, layout[1]) + text[layout.end(1) :]
 
 
 def lower(
@@ -145,20 +133,26 @@ def lower(
     parameter_kinds: Sequence[MemoryKind],
     out_shardings: Any,
     **jit_options: Any,
-) -> tuple[str, Any]:
-    """Gives the text, and the result as a tree of shapes. Traced arguments are shapes too."""
+) -> tuple[str, Any, list[_callbacks.Lease]]:
+    """Gives the text, the result as a tree of shapes, and what keeps its callbacks registered.
+
+    Traced arguments are shapes too.
+    """
     if out_shardings is not None:
         jit_options["out_shardings"] = jax.tree.map(to_sharding, out_shardings)
     traced = jax.jit(function, keep_unused=True, **jit_options).trace(*args, **kwargs)
     if any(isinstance(it, jax.Ref) for it in traced.jaxpr.consts):
         raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
     # Lowering for the CPU would drop the placement annotations.
-    lowered = traced.lower(lowering_platforms=("cuda",), **_portable_lowering())
+    with _callbacks.lowering_for_ferry():
+        lowered = traced.lower(
+            lowering_platforms=("cuda",), _private_parameters=_lowering_parameters()
+        )
     stated = leaf_kinds(out_shardings, lowered.out_info)
     result_kinds = [
         kind or memory_kind(result.memory_space)
         for kind, result in zip(stated, traced.jaxpr.out_avals, strict=True)
     ]
-    text = lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True)
-    text = with_parameter_names(text, traced.jaxpr.jaxpr.debug_info.arg_names or ())
-    return with_host_layouts(text, [*parameter_kinds, *result_kinds]), lowered.out_info
+    text = _hlo_text.from_computation(lowered.compiler_ir("hlo"))
+    text = with_host_layouts(text, [*parameter_kinds, *result_kinds])
+    return text, traced.out_info, _callbacks.leases_in(text)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
 import numpy.typing as npt
@@ -21,6 +22,7 @@ def make_buffer(device: DeviceHandle, shape: Shape, address: int, borrow: bool, 
     """Borrows memory in the shape's space, or else copies the CPU's."""
 
 def copy_buffer(buffer: BufferHandle, on_host: bool, /) -> BufferHandle: ...
+def delete_buffer(buffer: BufferHandle, /) -> None: ...
 def read_buffer(buffer: BufferHandle, into: npt.NDArray[Any], /) -> None: ...
 def buffer_address(buffer: BufferHandle, /) -> int | None:
     """None once donated."""
@@ -43,6 +45,19 @@ def compile(
     /,
 ) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]:
     """Also gives the parameters, the results and the warnings."""
+
+def save(executable: ExecutableHandle, path: bytes, /) -> None: ...
+def load(
+    device: DeviceHandle, path: bytes, /
+) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]: ...
+def is_rehomed(executable: ExecutableHandle, is_result: bool, leaf: int, /) -> bool: ...
+
+HostArrays: TypeAlias = tuple[tuple[Shape, memoryview], ...]
+
+def register_host_function(
+    target: str, function: Callable[[str, HostArrays, HostArrays], None], /
+) -> None:
+    """It is given the backend_config, the operands and the results, whose views it must not keep."""
 
 def report(executable: ExecutableHandle, /) -> str: ...
 def execute(

@@ -58,7 +58,7 @@ def _translate(
     code: int, size: int, options: int, options_size: int, reply: Callable[..., None], context: int
 ) -> None:
     try:
-        _callbacks.forget_unused(lambda name: library().ferry_pjrt_uses_callback(name.encode()))
+        _callbacks.forget_unused()
         stablehlo = ctypes.string_at(code, size)
         description = json.dumps(_describe(stablehlo, ctypes.string_at(options, options_size)))
         text = _hlo_text.from_stablehlo(stablehlo).encode()
@@ -73,9 +73,14 @@ def _unlocked(work: Callable[[int], None], context: int) -> None:
     work(context)  # ctypes lets go of the interpreter's lock for a call to C.
 
 
-def _client_options() -> dict[str, str]:
-    given = {name: os.environ.get(name, "") for name in _VARIABLES}
-    return {name: ascii(value)[1:-1] for name, value in given.items() if value.strip()}
+def _make_client() -> Any:
+    given = {name: os.environ.get(name, "").strip() for name in _VARIABLES}
+    options = {name: ascii(value)[1:-1] for name, value in given.items() if value}
+    client = xla_bridge.make_pjrt_c_api_client(_rules.PLATFORM, options)
+    # Callbacks get their arguments on JAX's CPU back end, and checkpointers look for it too.
+    if "cpu" not in (jax.config.jax_platforms or "cpu").split(","):
+        xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
+    return client
 
 
 def _allow_persistent_cache() -> None:
@@ -102,10 +107,7 @@ def register() -> None:
     version = (c_int64 * 3)(*map(int, hlo.get_current_version().split(".")))
     library().ferry_pjrt_attach(_translate, _unlocked, version)
     atexit.register(library().ferry_pjrt_detach)
-    xla_bridge.register_plugin(_rules.PLATFORM, library_path=str(_LIBRARY), options=_client_options)
+    xla_bridge.register_plugin(_rules.PLATFORM, library_path=str(_LIBRARY), factory=_make_client)
     _rules.register()
+    _callbacks.other_users.append(lambda name: library().ferry_pjrt_uses_callback(name.encode()))
     _allow_persistent_cache()
-    # Callbacks get their arguments on JAX's CPU back end, and checkpointers look for it too.
-    platforms = jax.config.jax_platforms
-    if platforms and "cpu" not in platforms.split(","):
-        jax.config.update("jax_platforms", f"{platforms},cpu")

@@ -1,6 +1,7 @@
 """How JAX lowers for Ferry, where its defaults do not serve. Importing this imports JAX."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ from jax._src import checkify  # noqa: F401 - This registers the rule that is bo
 from jax._src.cudnn import fused_attention_stablehlo
 from jax._src.interpreters import mlir
 
-from ferry import _callbacks
+from ferry import _callbacks, _tridiagonal
 
 PLATFORM = "ferry"
 
@@ -23,26 +24,36 @@ _AS_FOR_CPU = {
     *("lu", "geqrf", "geqp3", "householder_product", "ormqr", "eigh", "svd", "eig", "schur"),
     *("hessenberg", "tridiagonal", "tridiagonal_solve"),
 }
-# A script for a GPU may ask for an algorithm that LAPACK lacks. Any gives the same decomposition.
-_ALGORITHM_PARAMETERS = {"eigh": "algorithm", "svd": "algorithm", "eig": "implementation"}
+_Rule = Callable[..., Any]
 
 
-def _with_any_algorithm(rule: Callable[..., Any], parameter: str) -> Callable[..., Any]:
-    def lower(*args: Any, **parameters: Any) -> Any:
-        if getattr(parameters.get(parameter), "name", "QR") != "QR":
-            parameters[parameter] = None
-        return rule(*args, **parameters)
+def _with_any_algorithm(rule: _Rule, *args: Any, **parameters: Any) -> Any:
+    """A script for a GPU may ask for one that LAPACK lacks. Any gives the same decomposition."""
+    for name in ("algorithm", "implementation"):
+        if getattr(parameters.get(name), "name", "QR") != "QR":
+            parameters[name] = None
+    return rule(*args, **parameters)
 
-    return lower
+
+def _with_perturbation(rule: _Rule, *args: Any, **parameters: Any) -> Any:
+    if parameters.get("perturb_singular"):
+        return mlir.lower_fun(_tridiagonal.solve_perturbed, multiple_results=False)(*args)
+    return rule(*args, **parameters)
 
 
-def lapack_rules() -> dict[Any, Callable[..., Any]]:
-    rules = {}
-    for primitive, entry in mlir._platform_specific_lowerings["cpu"].items():
-        if primitive.name in _AS_FOR_CPU:
-            parameter = _ALGORITHM_PARAMETERS.get(primitive.name)
-            rules[primitive] = _with_any_algorithm(entry.rule, parameter) if parameter else entry.rule
-    return rules
+_ADAPTERS: dict[str, _Rule] = {
+    **dict.fromkeys(("eigh", "svd", "eig"), _with_any_algorithm),
+    "tridiagonal_solve": _with_perturbation,
+}
+
+
+@functools.cache
+def lapack_rules() -> dict[Any, _Rule]:
+    return {
+        primitive: functools.partial(_ADAPTERS.get(primitive.name, operator.call), entry.rule)
+        for primitive, entry in mlir._platform_specific_lowerings["cpu"].items()
+        if primitive.name in _AS_FOR_CPU
+    }
 
 
 def _accept_cudnn_attention() -> None:

@@ -99,6 +99,13 @@ PyObject* CopyBuffer(PyObject* /*module*/, PyObject* arguments) {
   return ok ? Box(copy) : nullptr;
 }
 
+PyObject* DeleteBuffer(PyObject* /*module*/, PyObject* handle) {
+  FerryBuffer* buffer = nullptr;
+  if (!kBuffer(handle, &buffer)) return nullptr;
+  ferry_buffer_release(buffer);
+  return Py_NewRef(Py_None);
+}
+
 PyObject* ReadBuffer(PyObject* /*module*/, PyObject* arguments) {
   FerryBuffer* buffer = nullptr;
   Py_buffer view;
@@ -221,6 +228,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"take_warnings", TakeWarnings, METH_O},
     {"make_buffer", MakeBuffer, METH_VARARGS},
     {"copy_buffer", CopyBuffer, METH_VARARGS},
+    {"delete_buffer", DeleteBuffer, METH_O},
     {"read_buffer", ReadBuffer, METH_VARARGS},
     {"buffer_address", BufferAddress, METH_O},
     {"array_address", ArrayAddress, METH_O},

@@ -68,8 +68,7 @@ class EventPool final : public TrackedPool {
   }
 
   absl::Status ReleaseAll() override {
-    // An error here is that of the stream's work, and the stream's to report.
-    for (const auto& event : LatestFrees()) event->Synchronize().IgnoreError();
+    AwaitFrees();
     return Trim(0);
   }
 
@@ -113,6 +112,7 @@ class EventPool final : public TrackedPool {
   }
 
   absl::StatusOr<DeviceMemory> Grow(int64_t bytes) {
+    FERRY_RETURN_IF_ERROR(StayWithinSoftMaximum(bytes));
     if (bytes <= maximum_) {
       FERRY_ASSIGN_OR_RETURN(std::optional<DeviceMemory> block, Reserve(bytes));
       if (block) return *block;
@@ -126,12 +126,24 @@ class EventPool final : public TrackedPool {
                            FormatByteSize(maximum_)));
   }
 
+  absl::Status StayWithinSoftMaximum(int64_t new_bytes) {
+    std::unique_lock lock(mutex_);
+    const int64_t room = soft_maximum_ - new_bytes;
+    if (counters_.reserved > room) FERRY_RETURN_IF_ERROR(ReleaseDownTo(room));
+    if (counters_.reserved <= room) return absl::OkStatus();
+    lock.unlock();
+    AwaitFrees();
+    return Trim(room);
+  }
+
+  void AwaitFrees() {
+    // An error here is that of the stream's work, and the stream's to report.
+    for (const auto& event : LatestFrees()) event->Synchronize().IgnoreError();
+  }
+
   // Unset if the pool has no room for another block of this size.
   absl::StatusOr<std::optional<DeviceMemory>> Reserve(int64_t bytes) {
     std::unique_lock lock(mutex_);
-    if (bytes > soft_maximum_ - counters_.reserved) {
-      FERRY_RETURN_IF_ERROR(ReleaseDownTo(soft_maximum_ - bytes));
-    }
     if (bytes > maximum_ - counters_.reserved - promised_) return std::nullopt;
     std::optional<DeviceMemory> block;
     if (arena_) {

@@ -1,6 +1,7 @@
 #include "ferry/runtime/residence/ledger.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "ferry/runtime/memory/tracked_pool.h"
@@ -44,6 +45,17 @@ Tenant::~Tenant() {
   for (const MemorySpace space : kSpaces) ledger_->SetCanVacate(*this, space, false);
 }
 
+Ledger::Arrival::Arrival(Ledger& ledger) : ledger_(ledger) {
+  std::unique_lock lock(ledger_.mutex_);
+  ledger_.turn_changed_.wait(lock, [this] { return ledger_.making_room_ == 0; });
+  ++ledger_.arrivals_;
+}
+
+Ledger::Arrival::~Arrival() {
+  const std::scoped_lock lock(ledger_.mutex_);
+  if (--ledger_.arrivals_ == 0) ledger_.turn_changed_.notify_all();
+}
+
 Ledger::Ledger(std::shared_ptr<Device> device, const MemoryLimits& limits)
     : device_(std::move(device)), has_limits_(limits.device_bytes || limits.host_bytes) {
   spaces_[MemorySpace::kDevice].usage.limit = limits.device_bytes;
@@ -79,9 +91,22 @@ void Ledger::CapPool(MemorySpace space) {
 }
 
 absl::StatusOr<Claim> Ledger::MakeRoom(MemorySpace space, int64_t bytes) {
+  if (std::optional<Claim> claim = TryClaim(space, bytes)) return *std::move(claim);
+  std::unique_lock lock(mutex_);
+  ++making_room_;
+  turn_changed_.wait(lock, [this] { return arrivals_ == 0; });
+  lock.unlock();
+  absl::StatusOr<Claim> claim = Evict(space, bytes);
+  lock.lock();
+  if (--making_room_ == 0) turn_changed_.notify_all();
+  lock.unlock();
+  return claim;
+}
+
+absl::StatusOr<Claim> Ledger::Evict(MemorySpace space, int64_t bytes) {
   while (true) {
-    if (std::optional<Claim> claim = TryClaim(space, bytes)) return *std::move(claim);
     const SpaceUsage now = usage(space);
+    if (std::optional<Claim> claim = TryClaim(space, bytes)) return *std::move(claim);
     const std::shared_ptr<Tenant> next = bytes <= now.limit ? NextToVacate(space) : nullptr;
     if (next != nullptr) {
       FERRY_RETURN_IF_ERROR(next->Vacate(space));
@@ -103,11 +128,18 @@ absl::Status Ledger::ShrinkTo(MemorySpace space, int64_t bytes) {
 }
 
 std::shared_ptr<Tenant> Ledger::NextToVacate(MemorySpace space) {
-  const std::scoped_lock lock(mutex_);
-  for (Tenant* tenant : spaces_[space].tenants) {
+  std::unique_lock lock(mutex_);
+  const std::list<Tenant*>& tenants = spaces_[space].tenants;
+  for (Tenant* tenant : tenants) {
     if (tenant->standings_[space].holds > 0) continue;
-    // Null for one whose destructor is on its way here.
     if (std::shared_ptr<Tenant> alive = tenant->weak_from_this().lock()) return alive;
+  }
+  // Another thread is destroying these, and so is about to give their memory back.
+  const auto is_dying = [](const Tenant* tenant) { return tenant->weak_from_this().expired(); };
+  while (std::ranges::any_of(tenants, is_dying)) {
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
   }
   return nullptr;
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -81,6 +82,19 @@ struct SpaceUsage {
 // Thread-safe.
 class Ledger {
  public:
+  // To be held by any thread but a job's, from before it claims memory until that is a tenant's. In
+  // between nobody could free it, so MakeRoom waits. Its holder must not wait for a job.
+  class Arrival {
+   public:
+    explicit Arrival(Ledger& ledger);
+    Arrival(const Arrival&) = delete;
+    Arrival& operator=(const Arrival&) = delete;
+    ~Arrival();
+
+   private:
+    Ledger& ledger_;
+  };
+
   Ledger(std::shared_ptr<Device> device, const MemoryLimits& limits);
 
   SpaceUsage usage(MemorySpace space) const;
@@ -111,6 +125,7 @@ class Ledger {
     std::list<Tenant*> tenants;  // Least recently used first.
   };
 
+  absl::StatusOr<Claim> Evict(MemorySpace space, int64_t bytes);
   std::shared_ptr<Tenant> NextToVacate(MemorySpace space);
   void CapPool(MemorySpace space);
 
@@ -118,6 +133,9 @@ class Ledger {
   const bool has_limits_;
   mutable std::mutex mutex_;
   PerSpace<Space> spaces_;
+  std::condition_variable turn_changed_;
+  int arrivals_ = 0;
+  int making_room_ = 0;
   std::atomic<int64_t> moved_bytes_ = 0;
 };
 

@@ -104,19 +104,26 @@ absl::StatusOr<ManagedDevice::Placement> ManagedDevice::Place(const Shape& shape
 }
 
 absl::StatusOr<ManagedArrayPtr> ManagedDevice::Put(const Shape& shape, const void* bytes) {
-  std::optional<Placement> placement = TryPlace(shape);
-  if (!placement) {
-    FERRY_RETURN_IF_ERROR(executor_->run_queue().RunAndWait([&]() -> absl::Status {
-      FERRY_ASSIGN_OR_RETURN(placement, Place(shape));
-      return absl::OkStatus();
-    }));
-  }
-  auto& [space, claim] = placement.value();
-  FERRY_ASSIGN_OR_RETURN(Buffer buffer,
-                         Buffer::FromBytes(executor_, shape.WithSpace(space), bytes));
   auto array = std::make_shared<ManagedArray>(ledger_, shape, Completion::Done());
-  array->is_new = space != shape.space();
-  array->Add({std::move(claim), std::move(buffer)});
+  const auto fill = [&](Placement placement) -> absl::Status {
+    auto& [space, claim] = placement;
+    FERRY_ASSIGN_OR_RETURN(Buffer buffer,
+                           Buffer::FromBytes(executor_, shape.WithSpace(space), bytes));
+    array->is_new = space != shape.space();
+    array->Add({std::move(claim), std::move(buffer)});
+    return absl::OkStatus();
+  };
+  {
+    const Ledger::Arrival arrival(*ledger_);
+    if (std::optional<Placement> placement = TryPlace(shape)) {
+      FERRY_RETURN_IF_ERROR(fill(*std::move(placement)));
+      return array;
+    }
+  }
+  FERRY_RETURN_IF_ERROR(executor_->run_queue().RunAndWait([&]() -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(Placement placement, Place(shape));
+    return fill(std::move(placement));
+  }));
   return array;
 }
 
@@ -158,11 +165,13 @@ absl::StatusOr<std::shared_ptr<ManagedProgram>> ManagedDevice::Load(
                                ledger_->usage(MemorySpace::kHost).limit};
   FERRY_RETURN_IF_ERROR(WithPeakBuffers(*program, CheckLimits(FootprintOf(*program), limits)));
   auto managed = std::make_shared<ManagedProgram>(ledger_, executor_, std::move(program));
-  // Once it is loaded, a job may unload it.
-  Holds holds(*ledger_);
-  for (const MemorySpace space : kSpaces) holds.Add(*managed, space);
-  FERRY_RETURN_IF_ERROR(managed->Load(/*may_evict=*/false));
-  if (managed->executable() != nullptr) return managed;
+  {
+    const Ledger::Arrival arrival(*ledger_);
+    Holds holds(*ledger_);
+    for (const MemorySpace space : kSpaces) holds.Add(*managed, space);
+    FERRY_RETURN_IF_ERROR(managed->Load(/*may_evict=*/false));
+    if (managed->executable() != nullptr) return managed;
+  }
   FERRY_RETURN_IF_ERROR(
       executor_->run_queue().RunAndWait([&] { return managed->Load(/*may_evict=*/true); }));
   return managed;

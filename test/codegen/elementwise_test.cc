@@ -173,6 +173,7 @@ TEST_P(ElementwiseTest, Integers) {
        kShiftLeft,
        kShiftRightLogical,
        kShiftRightArithmetic,
+       kMultiplyHigh,
        kAdd,
        kSubtract,
        kMultiply,

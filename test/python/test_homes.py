@@ -142,7 +142,7 @@ def test_host_memory_that_was_asked_for_is_not_a_home() -> None:
 
 def test_text_has_homes_too(events: list[str]) -> None:
     shapes = jax.eval_shape(lambda: (LAYERS, X))
-    text, _ = _lowering.lower(forward, shapes, {}, ["device"] * 2, None)
+    text, *_ = _lowering.lower(forward, shapes, {}, ["device"] * 2, None)
     evaluate = ferry.compile(text, device="host", device_memory_limit=LIMIT)
     layers = on_device(LAYERS)
     events.clear()

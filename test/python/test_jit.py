@@ -1,6 +1,7 @@
 """`ferry.jit` against `jax.jit`."""
 
 import functools
+import gc
 
 import jax
 import jax.numpy as jnp
@@ -221,3 +222,41 @@ def test_bad_arguments() -> None:
         ferry.jit(lambda x: -x, in_shardings="disk")(X)
     with pytest.raises(ferry.Error, match='unknown custom call "elsewhere"'):
         ferry.jit(jax.ffi.ffi_call("elsewhere", jax.ShapeDtypeStruct((), np.float32)))(X)
+
+
+def test_decompositions() -> None:
+    def spectra(x):
+        return (
+            jnp.linalg.svdvals(x)[:2],
+            abs(jnp.linalg.qr(x)[1][0]),
+            jnp.linalg.eigh(x @ x.T)[0][-1],
+        )
+
+    assert_like_jax(spectra, X)
+
+
+def test_callbacks(capsys) -> None:
+    def noisy(x):
+        jax.debug.print("sum {}", x.sum())
+        return jax.pure_callback(np.negative, x, x)
+
+    compiled = ferry.jit(noisy)
+    compiled.compile(X)
+    jax.clear_caches()
+    gc.collect()
+    ferry.jit(noisy).compile(X[0])  # Forgets the functions that nothing has any more.
+    assert np.array_equal(compiled(X), -X)
+    assert capsys.readouterr().out == "sum 66.0\n"
+
+
+def test_a_saved_executable_keeps_its_homes(tmp_path) -> None:
+    x = np.ones(1 << 18, np.float32)
+    step = ferry.jit(lambda it: it + 1, donate_argnums=0, device_memory_limit="256KiB")
+    step.compile(x).save(tmp_path / "step é.ferry")
+    loaded = ferry.load(tmp_path / "step é.ferry")
+    (y,) = loaded(*loaded(x))
+    assert (y.memory_kind, set(y.tolist())) == ("pinned_host", {3})
+    assert loaded.report() == step.report()
+    assert set(ferry.jit(jnp.add)(y, x).tolist()) == {4}  # It is still a device value.
+    with pytest.raises(ferry.Error, match="test_jit.py: this is not an executable"):
+        ferry.load(__file__)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "ferry/api/compiled_module.h"
 #include "ferry/api/plan_summary.h"
 #include "ferry/api/report/report.h"
 #include "ferry/ir/printer.h"
@@ -17,8 +18,8 @@ namespace ferry {
 namespace {
 
 // In the order of EmitStage.
-constexpr std::array kStageNames = {"optimized", "thunks", "mlir",   "llvm",
-                                    "ptx",       "hsaco",  "report", "plan"};
+constexpr std::array kStageNames = {"optimized", "thunks", "mlir", "llvm",      "ptx",
+                                    "hsaco",     "report", "plan", "executable"};
 
 }  // namespace
 
@@ -46,7 +47,7 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
     FERRY_RETURN_IF_ERROR(compiler.Optimize(module));
     return Print(module);
   }
-  FERRY_ASSIGN_OR_RETURN(const Compiler::Lowered lowered, compiler.Lower(module));
+  FERRY_ASSIGN_OR_RETURN(Compiler::Lowered lowered, compiler.Lower(module));
   const CompileOptions& options = compiler.options();
   FERRY_RETURN_IF_ERROR(
       VerifyProgram(lowered.program, {options.device_memory_limit, options.host_memory_limit}));
@@ -63,6 +64,10 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
       return ToText(MakeReport(module, lowered.program, options, lowered.plan));
     case EmitStage::kPlan:
       return ToJson(lowered.plan);
+    case EmitStage::kExecutable: {
+      FERRY_ASSIGN_OR_RETURN(lowered.program.kernels, lowered.kernels->Compile());
+      return SaveProgram(lowered.program, NotesOn(module, lowered.program, options, lowered.plan));
+    }
     case EmitStage::kOptimized:
       return Print(module);
     case EmitStage::kThunks:
@@ -73,6 +78,22 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
       return lowered.kernels->EmitLlvm();
     default:
       return lowered.kernels->EmitBinary();
+  }
+}
+
+absl::StatusOr<std::string> EmitSaved(std::string_view bytes, EmitStage stage) {
+  FERRY_ASSIGN_OR_RETURN(SavedProgram saved, ReadProgram(bytes));
+  FERRY_RETURN_IF_ERROR(VerifyProgram(*saved.program));
+  switch (stage) {
+    case EmitStage::kReport:
+      return saved.notes[kReportNote];
+    case EmitStage::kPlan:
+      return saved.notes[kPlanNote];
+    case EmitStage::kThunks:
+      return Print(*saved.program);
+    default:
+      return absl::InvalidArgumentError(
+          "a saved executable has only its thunks, its report and its plan to emit");
   }
 }
 

@@ -10,7 +10,17 @@
 
 namespace ferry {
 
-enum class EmitStage : uint8_t { kOptimized, kThunks, kMlir, kLlvm, kPtx, kHsaco, kReport, kPlan };
+enum class EmitStage : uint8_t {
+  kOptimized,
+  kThunks,
+  kMlir,
+  kLlvm,
+  kPtx,
+  kHsaco,
+  kReport,
+  kPlan,
+  kExecutable
+};
 
 absl::StatusOr<EmitStage> ParseStage(std::string_view name);
 
@@ -27,5 +37,8 @@ struct ReportFiles {
 // Also writes the reports that are asked for.
 absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitStage stage,
                                  const ReportFiles& reports);
+
+// Verifies a saved executable, and gives what it holds of that stage.
+absl::StatusOr<std::string> EmitSaved(std::string_view bytes, EmitStage stage);
 
 }  // namespace ferry

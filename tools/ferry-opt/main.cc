@@ -11,6 +11,8 @@
 #include "ferry/ir/parser.h"
 #include "ferry/ir/printer.h"
 #include "ferry/passes/pass_manager.h"
+#include "ferry/runtime/execution/errors.h"
+#include "ferry/runtime/program/program_file.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -47,7 +49,7 @@ std::vector<Flag> Flags(Settings& settings) {
       {"--passes=A,B", "Run just these passes",
        [&](std::string_view names) { return AddPasses(names, settings.passes.emplace()); }},
       {"--emit=STAGE",
-       "Run the pipeline up to plan, optimized, thunks, mlir, llvm, ptx, hsaco or report",
+       "Run up to plan, optimized, thunks, mlir, llvm, ptx, hsaco, report or executable",
        [&](std::string_view name) -> absl::Status {
          FERRY_ASSIGN_OR_RETURN(settings.stage, ParseStage(name));
          return absl::OkStatus();
@@ -90,6 +92,7 @@ class Driver {
   // Goes on after a part that fails, and writes the output only if none did.
   absl::Status Run(const std::string& path) {
     FERRY_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+    if (IsProgramFile(text)) return WithContext(DisplayName(path), ShowSaved(text));
     const SourceFile file = {DisplayName(path), std::move(text)};
     const std::vector parts = settings_.split_input_file ? SplitFile(file) : std::vector{file};
     std::string errors;
@@ -104,6 +107,15 @@ class Driver {
   }
 
  private:
+  absl::Status ShowSaved(std::string_view bytes) const {
+    if (settings_.passes || settings_.reports.any()) {
+      return absl::InvalidArgumentError("passes and report files need HLO, not a saved executable");
+    }
+    FERRY_ASSIGN_OR_RETURN(const std::string text,
+                           EmitSaved(bytes, settings_.stage.value_or(EmitStage::kThunks)));
+    return WriteFile(settings_.output, text);
+  }
+
   absl::Status RunPart(const SourceFile& part) {
     std::vector<std::string> diagnostics;
     absl::Status status = ParseAndTransform(part, diagnostics);
@@ -161,6 +173,10 @@ int Main(int argc, const char* const* argv) {
   if (settings.stage) {
     if (settings.passes) return command.UsageError("--passes excludes --emit and the reports");
     const absl::Status fits = CheckStage(*settings.stage, settings.options.target);
+    if (settings.stage == EmitStage::kExecutable &&
+        (settings.split_input_file || settings.output == "-")) {
+      return command.UsageError("--emit=executable needs one module, and -o FILE");
+    }
     if (!fits.ok()) return command.UsageError(FromAbsl(fits.message()));
   }
   return command.Finish(Driver(settings).Run(command.input));

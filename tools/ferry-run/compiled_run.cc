@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "ferry/api/compiled_module.h"
 #include "ferry/api/ferry.h"
+#include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
@@ -49,10 +51,29 @@ absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
   const std::unique_ptr<Module> module = original.Clone();
   FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*module));
   for (const std::string& warning : FormatWarnings(*module)) std::cerr << warning << '\n';
-  auto executable = Executable::Load(executor, std::move(compiled.program));
+  auto executable = Executable::Load(executor, compiled.program);
   statistics.compile_ms += stopwatch.Milliseconds();
+  if (!settings.save_file.empty()) {
+    const ProgramNotes notes =
+        NotesOn(*module, *compiled.program, compiler.options(), compiled.plan);
+    FERRY_ASSIGN_OR_RETURN(const std::string bytes, SaveProgram(*compiled.program, notes));
+    FERRY_RETURN_IF_ERROR(WriteFile(settings.save_file, bytes));
+  }
   statistics.cache_hit = compiled.cache_hit;
   statistics.plan = std::move(compiled.plan);
+  return executable;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> LoadSaved(std::string_view bytes,
+                                                      const std::shared_ptr<Executor>& executor,
+                                                      Statistics& statistics) {
+  const Stopwatch stopwatch;
+  FERRY_ASSIGN_OR_RETURN(SavedProgram saved, LoadProgram(bytes, executor->device()));
+  if (saved.notes.contains(kPlanNote)) {
+    FERRY_ASSIGN_OR_RETURN(statistics.plan, ParsePlan(saved.notes[kPlanNote]));
+  }
+  auto executable = Executable::Load(executor, std::move(saved.program));
+  statistics.compile_ms += stopwatch.Milliseconds();
   return executable;
 }
 
@@ -153,12 +174,25 @@ std::vector<Flag> RunFlags(RunSettings& settings) {
       SwitchFlag("--profiler-ranges", "Name each step to the vendor's profiler, through NVTX",
                  settings.profiler_ranges),
       TextFlag("--cache-dir=FOLDER", "Keep compiled kernels there", settings.cache_folder),
+      TextFlag("--save-executable=FILE",
+               "Write what was compiled, to be run in place of the module", settings.save_file),
   };
   std::ranges::move(CompileOptionFlags(settings.options), std::back_inserter(flags));
   return flags;
 }
 
-absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module,
+absl::StatusOr<std::unique_ptr<Module>> SignatureOfSaved(std::string_view bytes) {
+  FERRY_ASSIGN_OR_RETURN(const SavedProgram saved, ReadProgram(bytes));
+  auto module = std::make_unique<Module>(saved.program->name);
+  Computation* entry = module->AddComputation("main");
+  Builder builder(entry);
+  for (const Shape& shape : saved.program->argument_shapes) builder.Parameter(shape);
+  entry->set_root(builder.Zeros(Shape::Tuple(saved.program->result_shapes)));
+  module->SetEntry(entry);
+  return module;
+}
+
+absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::string_view saved,
                                                    const std::vector<Literal>& arguments,
                                                    const RunSettings& settings,
                                                    Statistics& statistics) {
@@ -166,7 +200,8 @@ absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module,
   statistics.platform = Spelling(executor->device().description().platform);
   statistics.device = executor->device().description().name;
   FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
-                         Prepare(module, executor, settings, statistics));
+                         saved.empty() ? Prepare(module, executor, settings, statistics)
+                                       : LoadSaved(saved, executor, statistics));
   Runner runner(*executable, settings, statistics);
   FERRY_RETURN_IF_ERROR(runner.Upload(arguments));
   FERRY_RETURN_IF_ERROR(runner.Run());

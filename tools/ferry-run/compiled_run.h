@@ -21,6 +21,7 @@ struct RunSettings {
   DeviceOptions device;
   CompileOptions options;
   std::string cache_folder;
+  std::string save_file;
   std::string trace_file;
   int64_t repeat = 1;
   std::optional<uint64_t> shuffle;
@@ -31,9 +32,14 @@ struct RunSettings {
 // All but --platform.
 std::vector<Flag> RunFlags(RunSettings& settings);
 
+// A module with the parameters and the result of a saved executable, for making its arguments.
+absl::StatusOr<std::unique_ptr<Module>> SignatureOfSaved(std::string_view bytes);
+
+// `saved`, unless it is empty, is loaded in place of compiling the module.
+//
 // Gives the results of the first run. Later runs are timed, and feed each donated argument with the
 // result that replaced it, as a training loop would.
-absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module,
+absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::string_view saved,
                                                    const std::vector<Literal>& arguments,
                                                    const RunSettings& settings,
                                                    Statistics& statistics);

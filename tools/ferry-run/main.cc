@@ -15,6 +15,7 @@
 #include "ferry/ir/parser.h"
 #include "ferry/ir/verifier.h"
 #include "ferry/passes/attention/import_attention.h"
+#include "ferry/runtime/execution/errors.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -85,10 +86,23 @@ std::vector<Flag> Flags(Settings& settings) {
   return flags;
 }
 
-absl::StatusOr<std::unique_ptr<Module>> LoadModule(const std::string& path) {
-  FERRY_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+absl::StatusOr<std::unique_ptr<Module>> LoadModule(const std::string& path, std::string text) {
   FERRY_ASSIGN_OR_RETURN(auto module, ParseModule({DisplayName(path), std::move(text)}));
   FERRY_RETURN_IF_ERROR(Verify(*module));
+  FERRY_RETURN_IF_ERROR(ImportAttention(*module).status());  // For the interpreter too.
+  return module;
+}
+
+absl::StatusOr<std::unique_ptr<Module>> LoadSignature(const std::string& path,
+                                                      std::string_view saved,
+                                                      const Settings& settings) {
+  if (settings.interpret || settings.check || !settings.run.save_file.empty()) {
+    return absl::InvalidArgumentError(
+        Cat(DisplayName(path),
+            " is a saved executable, but the interpreter and --save-executable need HLO"));
+  }
+  absl::StatusOr<std::unique_ptr<Module>> module = SignatureOfSaved(saved);
+  FERRY_RETURN_IF_ERROR(WithContext(DisplayName(path), module.status()));
   return module;
 }
 
@@ -125,9 +139,10 @@ absl::Status Report(const Literals& results, const Settings& settings) {
   return WriteFile("-", text);
 }
 
-absl::StatusOr<Literals> Execute(const Module& module, const Literals& arguments,
-                                 const Settings& settings, Statistics& statistics) {
-  if (!settings.interpret) return CompileAndRun(module, arguments, settings.run, statistics);
+absl::StatusOr<Literals> Execute(const Module& module, std::string_view saved,
+                                 const Literals& arguments, const Settings& settings,
+                                 Statistics& statistics) {
+  if (!settings.interpret) return CompileAndRun(module, saved, arguments, settings.run, statistics);
   const Stopwatch stopwatch;
   absl::StatusOr<Literals> results = Interpret(module, arguments);
   statistics.platform = kReference;
@@ -137,11 +152,15 @@ absl::StatusOr<Literals> Execute(const Module& module, const Literals& arguments
 
 absl::Status Run(const std::string& path, const Settings& settings) {
   const Stopwatch stopwatch;
-  FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, LoadModule(path));
-  FERRY_RETURN_IF_ERROR(ImportAttention(*module).status());  // For the interpreter too.
+  FERRY_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  const std::string saved = IsProgramFile(text) ? std::exchange(text, {}) : "";
+  FERRY_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Module> module,
+      saved.empty() ? LoadModule(path, std::move(text)) : LoadSignature(path, saved, settings));
   Statistics statistics{.compile_ms = stopwatch.Milliseconds()};
   FERRY_ASSIGN_OR_RETURN(const Literals arguments, LoadArguments(*module, settings));
-  FERRY_ASSIGN_OR_RETURN(const Literals results, Execute(*module, arguments, settings, statistics));
+  FERRY_ASSIGN_OR_RETURN(const Literals results,
+                         Execute(*module, saved, arguments, settings, statistics));
   FERRY_RETURN_IF_ERROR(Check(*module, arguments, results, settings));
   if (!settings.stats.empty()) FERRY_RETURN_IF_ERROR(WriteFile(settings.stats, ToJson(statistics)));
   return Report(results, settings);
@@ -149,8 +168,9 @@ absl::Status Run(const std::string& path, const Settings& settings) {
 
 int Main(int argc, const char* const* argv) {
   Settings settings;
-  CommandLine command = {
-      .tool = "ferry-run", .summary = "Runs a module.", .flags = Flags(settings)};
+  CommandLine command = {.tool = "ferry-run",
+                         .summary = "Runs a module, or a saved executable.",
+                         .flags = Flags(settings)};
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
   if (command.input.empty()) return command.UsageError("no input file");
   if (settings.seed && !settings.inputs.empty()) {
@@ -158,6 +178,9 @@ int Main(int argc, const char* const* argv) {
   }
   if (settings.interpret && !settings.run.trace_file.empty()) {
     return command.UsageError("--trace needs streams, and the reference interpreter has none");
+  }
+  if (settings.interpret && !settings.run.save_file.empty()) {
+    return command.UsageError("the reference interpreter compiles nothing to save");
   }
   return command.Finish(Run(command.input, settings));
 }

@@ -58,6 +58,21 @@ static_assert(kDeclares<PotrfWorkSize, decltype(cusolverDnSpotrf_bufferSize)>);
 static_assert(kDeclares<Potrf, decltype(cusolverDnSpotrf), decltype(cusolverDnZpotrf)>);
 static_assert(kDeclares<PotrfBatched, decltype(cusolverDnSpotrfBatched)>);
 
+using Routines = CusolverRoutines;
+#define FERRY_CHECK_ROUTINE(name, complex_name)                                             \
+  static_assert(kDeclares<decltype(Routines::name), decltype(cusolverDnS##name),            \
+                          decltype(cusolverDnD##name), decltype(cusolverDnC##complex_name), \
+                          decltype(cusolverDnZ##complex_name)>);                            \
+  static_assert(                                                                            \
+      kDeclares<decltype(Routines::name##_size), decltype(cusolverDnS##name##_bufferSize),  \
+                decltype(cusolverDnZ##complex_name##_bufferSize)>)
+FERRY_CHECK_ROUTINE(getrf, getrf);
+FERRY_CHECK_ROUTINE(geqrf, geqrf);
+FERRY_CHECK_ROUTINE(orgqr, ungqr);
+FERRY_CHECK_ROUTINE(syevd, heevd);
+FERRY_CHECK_ROUTINE(gesvd, gesvd);
+static_assert(CUSOLVER_EIG_MODE_NOVECTOR == 0 && CUSOLVER_EIG_MODE_VECTOR == 1);
+
 using Cufft = Fft<int>;
 static_assert(std::is_same_v<cufftHandle, int>);
 static_assert(Cufft::kComplex64 == CUFFT_C2C && Cufft::kComplex128 == CUFFT_Z2Z);
