@@ -78,6 +78,11 @@ def checks(options: argparse.Namespace, scratch: Path) -> Iterator[Check]:
         ]
         module.write_text(subprocess.check_output(command, text=True))
         yield name, [runner, module, platform, "--random-inputs", "--check", *flags.split()]
+    package = options.tools.resolve().parent / "python"
+    if (package / "ferry/libferry_pjrt.so").exists():
+        variables = [f"PYTHONPATH={package}", f"FERRY_PLATFORM={options.platform}"]
+        python = PROJECT / ".venv/bin/python" if (PROJECT / ".venv").exists() else sys.executable
+        yield "plugin", ["env", *variables, python, "-m", "pytest", "-q", TESTS / "plugin"]
     if options.platform == "cuda" and (checker := sanitized(runner, scratch)):
         yield "sanitizer", [*cases, f"--runner={checker}", programs]
     for module in sorted((PROJECT / "bench/hlo").glob("*.hlo")):

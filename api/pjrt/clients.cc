@@ -51,9 +51,11 @@ std::string VersionOf(const PJRT_Client& client, const Device& device) {
 }
 
 // `lax.dce_sink` only keeps its operand from being dead code.
-void RegisterSink(Platform platform) {
+void RegisterSink(Platform device) {
   const auto nothing = [](const CustomCall& /*call*/) { return absl::OkStatus(); };
-  RegisterCustomCall("dce_sink", platform, nothing).IgnoreError();  // An earlier client has.
+  for (const Platform platform : {device, Platform::kHost}) {
+    RegisterCustomCall("dce_sink", platform, nothing).IgnoreError();  // It is there already.
+  }
 }
 
 absl::Status CreateClient(PJRT_Client_Create_Args& args) {

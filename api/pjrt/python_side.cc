@@ -117,12 +117,12 @@ void ferry_pjrt_attach(Translator translate, Unlocked unlocked, const int64_t* s
   std::copy_n(stablehlo_version, 3, Side().stablehlo_version.begin());
 }
 
-// Waits for all runs, after which nothing calls Python.
-void ferry_pjrt_detach() {
+// Waits for all runs, which may call Python, before that ends. Later exit handlers can still
+// compile.
+void ferry_pjrt_prepare_for_exit() {
   if (const std::shared_ptr<ManagedDevice> device = CurrentDevice()) {
     device->executor()->run_queue().Drain();
   }
-  Side().translate = nullptr;
   Side().unlocked = nullptr;
 }
 

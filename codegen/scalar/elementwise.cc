@@ -144,6 +144,8 @@ Value WideFloatOp(Opcode opcode, ValueSpan x, ElementType type) {
       return b.Apply(Primitive::kAbs, x);
     case Opcode::kNegate:
       return -x[0];
+    case Opcode::kFma:
+      return b.Apply(Primitive::kFma, x);
     case Opcode::kCeil:
       return b.Apply(Primitive::kCeil, x);
     case Opcode::kFloor:

@@ -80,6 +80,21 @@ Literal Arithmetic(Opcode opcode, LiteralSpan operands, ElementType result_type)
   return ApplyToAll<uint64_t>(function, operands, result_type);
 }
 
+// Narrower types are rounded by way of f32.
+Literal FusedMultiplyAdd(LiteralSpan operands) {
+  std::vector<double> x = Widen<double>(operands[0]);
+  const std::vector<double> y = Widen<double>(operands[1]);
+  const std::vector<double> z = Widen<double>(operands[2]);
+  const Shape& shape = operands[0].shape();
+  for (size_t i = 0; i < x.size(); ++i) {
+    x[i] = shape.type() == ElementType::kF64
+               ? std::fma(x[i], y[i], z[i])
+               : std::fma(static_cast<float>(x[i]), static_cast<float>(y[i]),
+                          static_cast<float>(z[i]));
+  }
+  return Narrow(x, shape);
+}
+
 Literals BroadcastScalars(LiteralSpan operands) {
   Dims dims;
   for (const Literal& operand : operands) {
@@ -108,6 +123,8 @@ Literal Elementwise(const Instruction& op, LiteralSpan operands) {
       return Compare(op.attrs<CompareAttrs>(), x[0], x[1]);
     case Opcode::kSelect:
       return Select(x[0], x[1], x[2]);
+    case Opcode::kFma:
+      return FusedMultiplyAdd(x);
     case Opcode::kClamp:
       return Arithmetic(Opcode::kMinimum, {Arithmetic(Opcode::kMaximum, {x[0], x[1]}, type), x[2]},
                         type);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 namespace ferry::interpreter {
@@ -34,11 +35,13 @@ constexpr auto kRealFunctions = std::to_array<std::pair<Opcode, RealFunction>>({
     {kCosine, [](double x, double) { return std::cos(x); }},
     {kDivide, [](double x, double y) { return x / y; }},
     {kErf, [](double x, double) { return std::erf(x); }},
+    {kExp2, [](double x, double) { return std::exp2(x); }},
     {kExponential, [](double x, double) { return std::exp(x); }},
     {kExponentialMinusOne, [](double x, double) { return std::expm1(x); }},
     {kFloor, [](double x, double) { return std::floor(x); }},
     {kImag, [](double, double) { return 0.0; }},
     {kLog, [](double x, double) { return std::log(x); }},
+    {kLog2, [](double x, double) { return std::log2(x); }},
     {kLogPlusOne, [](double x, double) { return std::log1p(x); }},
     {kLogistic,
      [](double x, double) { return (x < 0 ? std::exp(x) : 1) / (1 + std::exp(-std::abs(x))); }},
@@ -96,6 +99,8 @@ constexpr auto kComplexFunctions = std::to_array<std::pair<Opcode, ComplexFuncti
     {kCosh, [](Complex x, Complex) { return std::cosh(x); }},
     {kCosine, [](Complex x, Complex) { return std::cos(x); }},
     {kDivide, [](Complex x, Complex y) { return x / y; }},
+    {kExp2, [](Complex x, Complex) { return std::exp(x * std::numbers::ln2); }},
+    {kLog2, [](Complex x, Complex) { return std::log(x) * std::numbers::log2e; }},
     {kExponential, [](Complex x, Complex) { return std::exp(x); }},
     {kExponentialMinusOne, ComplexExpMinusOne},
     {kImag, [](Complex x, Complex) { return Complex(x.imag()); }},

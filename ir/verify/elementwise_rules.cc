@@ -85,7 +85,7 @@ std::vector<Rule> ElementwiseRules() {
   add(CheckUniform<kBitTypes>, {kNot, kAnd, kOr, kXor});
   add(CheckUniform<kIntegerTypes>, {kCountLeadingZeros, kPopcnt, kShiftLeft, kShiftRightArithmetic,
                                     kShiftRightLogical, kMultiplyHigh});
-  add(CheckUniform<kFloatTypes>, {kCeil, kFloor, kRoundNearestAfz, kRoundNearestEven, kErf});
+  add(CheckUniform<kFloatTypes>, {kCeil, kFloor, kRoundNearestAfz, kRoundNearestEven, kErf, kFma});
   add(CheckUniform<kInexactTypes>, {kAcos,
                                     kAcosh,
                                     kAsin,
@@ -95,6 +95,8 @@ std::vector<Rule> ElementwiseRules() {
                                     kCbrt,
                                     kCosh,
                                     kCosine,
+                                    kExp2,
+                                    kLog2,
                                     kExponential,
                                     kExponentialMinusOne,
                                     kLog,

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 namespace ferry {
@@ -175,9 +176,11 @@ constexpr auto kFormulas = std::to_array<std::pair<Opcode, ComplexFormula>>({
     {kCosh, [](Z x, Z) { return Cosh(x); }},
     {kCosine, [](Z x, Z) { return Cosh(TimesI(x)); }},
     {kDivide, [](Z x, Z y) { return x / y; }},
+    {kExp2, [](Z x, Z) { return Exp(x * std::numbers::ln2); }},
     {kExponential, [](Z x, Z) { return Exp(x); }},
     {kExponentialMinusOne, [](Z x, Z) { return ExpMinusOne(x); }},
     {kLog, [](Z x, Z) { return Log(x); }},
+    {kLog2, [](Z x, Z) { return Log(x) * std::numbers::log2e; }},
     {kLogPlusOne, [](Z x, Z) { return LogPlusOne(x); }},
     {kLogistic, [](Z x, Z) { return Constant(x, 1) / (Exp(-x) + 1); }},
     {kMaximum, [](Z x, Z y) { return Select(CompareComplex(Comparison::kLt, x, y), y, x); }},

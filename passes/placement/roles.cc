@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/ir/lapack_calls.h"
 #include "ferry/passes/placement/annotations.h"
 
 namespace ferry {
@@ -44,6 +45,7 @@ Role UnmarkedRole(const Instruction& instruction) {
       if (instruction.IsCustomCall(kMoveToDevice)) return Role::kToDevice;
       if (instruction.IsCustomCall(kHostExecute)) return Role::kHostCall;
       if (instruction.IsCustomCall(kAllocateBuffer)) return Role::kDeviceOnly;
+      if (IsLapackCall(instruction)) return Role::kCompute;
       return IsDeviceHint(instruction) ? Role::kPlumbing : Role::kCustomCall;
     default:
       return IsReshapeLike(instruction) ? Role::kView : Role::kCompute;

@@ -103,10 +103,15 @@ def _allow_persistent_cache() -> None:
     compilation_cache.is_cache_used = is_used
 
 
+def _prepare_for_exit(owner: int) -> None:
+    if os.getpid() == owner:  # A forked child has no thread that could end the runs.
+        library().ferry_pjrt_prepare_for_exit()
+
+
 def register() -> None:
     version = (c_int64 * 3)(*map(int, hlo.get_current_version().split(".")))
     library().ferry_pjrt_attach(_translate, _unlocked, version)
-    atexit.register(library().ferry_pjrt_detach)
+    atexit.register(_prepare_for_exit, os.getpid())
     xla_bridge.register_plugin(_rules.PLATFORM, library_path=str(_LIBRARY), factory=_make_client)
     _rules.register()
     _callbacks.other_users.append(lambda name: library().ferry_pjrt_uses_callback(name.encode()))

@@ -190,7 +190,7 @@ TEST_P(ElementwiseTest, Integers) {
 
 TEST_P(ElementwiseTest, ExactFloatOperations) {
   Add({kAbs, kNegate, kSign, kCeil, kFloor, kRoundNearestAfz, kRoundNearestEven, kAdd, kSubtract,
-       kMultiply, kMaximum, kMinimum, kClamp},
+       kMultiply, kMaximum, kMinimum, kClamp, kFma},
       kFloats);
   for (const ElementType type : kFloats) {
     cases_.push_back({kIsFinite, type, kPred});
@@ -211,7 +211,7 @@ TEST_P(ElementwiseTest, InlineFunctions) {
 
 TEST_P(ElementwiseTest, LibraryFunctions) {
   Add({kAcos, kAcosh, kAsin, kAsinh, kAtanh, kAtan2, kCbrt, kCosh, kCosine, kSine, kSinh, kTan,
-       kRemainder},
+       kRemainder, kExp2, kLog2},
       {kF32, kF64});
   Add({kErf, kPower}, {kF64});
   Check();

@@ -21,6 +21,10 @@ squares = square(np.arange(1, 9, dtype=np.float32).reshape(2, 4))
 print(*np.asarray(squares, int), "from", square.stats().h2d_bytes, "bytes")
 print(*(line.split()[-1] for line in open("/proc/self/maps") if "libLLVM" in line), sep="\\n")
 """
+PLUGIN = """
+import jax, jax.numpy as jnp
+print(jax.default_backend(), (jnp.ones((1024, 1024)) + 1).sum(), jnp.linalg.svdvals(jnp.eye(1))[0])
+"""
 SQUARES = "25 36 49 64 from 16 bytes"
 
 
@@ -51,8 +55,28 @@ def check_python(environment: Path, *requirements: str) -> None:
     _, *libraries = run(tools / "python", "-I", "-c", JIT, expect=SQUARES).splitlines()
     if not libraries or not all(Path(it).is_relative_to(environment) for it in libraries):
         sys.exit(f"The package did not use its own LLVM, but {libraries}")
+    asking = ["env", "JAX_PLATFORMS=ferry", "FERRY_DEVICE_MEMORY_LIMIT=1MiB"]
+    run(*asking, tools / "python", "-I", "-c", PLUGIN, expect="ferry 2097152.0 1.0")
     run(tools / "ferry-opt", MODULE, "--emit=thunks", expect="h2d")
     run(tools / "ferry-run", MODULE, "--random-inputs")
+
+
+def check_plugin(environment: Path, python: str, jax: str) -> None:
+    run(python, "-m", "venv", environment)
+    tools = environment / "bin"
+    libraries = ["diffrax", "flax", "optax", "orbax-checkpoint", "pytest"]
+    run(
+        tools / "pip",
+        "install",
+        "--quiet",
+        packaged("*.whl"),
+        f"jax=={jax}",
+        f"jaxlib=={jax}",
+        *libraries,
+    )
+    tests = [PROJECT / "test/plugin", PROJECT / "test/python/test_results_as_arrays.py"]
+    for it in tests:
+        print(run("env", "-u", "PYTHONPATH", tools / "pytest", "-q", it).splitlines()[-1])
 
 
 def check_cmake(project: Path, setting: str) -> None:
@@ -83,10 +107,14 @@ WAYS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ways", nargs="+", choices=WAYS, default=["wheel", "find_package", "c"])
+    ways = {**WAYS, "plugin": lambda at: check_plugin(at / "plugin", options.python, options.jax)}
+    parser.add_argument("--ways", nargs="+", choices=ways, default=["wheel", "find_package", "c"])
+    parser.add_argument("--python", default=sys.executable, help="for the way 'plugin'")
+    parser.add_argument("--jax", default="0.10.0", help="likewise")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for way in parser.parse_args().ways:
-            WAYS[way](Path(folder).resolve())
+        for way in options.ways:
+            ways[way](Path(folder).resolve())
             print(f"{way}: passed", flush=True)
 
 

@@ -137,3 +137,34 @@ def test_the_process_ends_after_its_prints():
             slow(i)
     """
     assert python(code).stdout.split() == list("01234")
+
+
+def test_an_exit_handler_can_still_compute():
+    code = """
+        import atexit, jax.numpy as jnp
+        atexit.register(lambda: print(jnp.cumsum(x)))
+        x = jnp.arange(3)
+    """
+    assert python(code).stdout == "[0 1 3]\n"
+
+
+def test_whatever_waits_for_the_queue_lets_callbacks_run():
+    code = """
+        import faulthandler, jax, numpy as np, time
+        faulthandler.dump_traceback_later(120, exit=True)
+        host = jax.sharding.NamedSharding(jax.make_mesh((), ()), jax.P(), memory_kind="pinned_host")
+        slow = jax.jit(lambda x: jax.pure_callback(lambda it: (time.sleep(0.002), it)[1], x, x))
+        first, large = jax.jit(lambda it: it[0]), np.ones(1 << 18, np.float32)
+        for wait in [
+            lambda x: [jax.device_put(x, host) for _ in range(40)],
+            lambda x: [(first(large), slow(x)) for _ in range(20)],
+            lambda x: x.unsafe_buffer_pointer(),
+        ]:
+            x = np.float32(1)
+            for _ in range(40):
+                x = slow(x)
+            wait(x)
+            print(x)
+    """
+    limits = {"FERRY_DEVICE_MEMORY_LIMIT": "3MiB", "FERRY_HOST_MEMORY_LIMIT": "2MiB"}
+    assert python(code, **limits).stdout.split() == ["1.0"] * 3

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.lax import linalg
-from plugin_tools import on_cpu
+from plugin_tools import in_memory, on_cpu
 
 
 def adjoint(a):
@@ -137,3 +137,16 @@ def test_gradients():
     a = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
     with jax.default_matmul_precision("highest"):
         np.testing.assert_allclose(jax.grad(loss)(a), on_cpu(jax.grad(loss), a), 1e-3, 1e-3)
+
+
+def test_matrices_in_host_memory():
+    a = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
+    expected = np.linalg.svdvals(a)
+    stated = jax.device_put(a, in_memory("pinned_host"))
+    np.testing.assert_allclose(jax.jit(jnp.linalg.svdvals)(stated), expected, rtol=1e-4)
+    each = jax.jit(
+        lambda all: [jnp.linalg.svdvals(it) for it in all],
+        compiler_options={"device_memory_limit": "1MiB"},
+    )
+    homed = each([np.tile(a, (1000, 1, 1))] * 10)
+    np.testing.assert_allclose(homed, np.broadcast_to(expected, (10, 1000, 6)), rtol=1e-4)

@@ -1,5 +1,7 @@
 """State that is several times the limit. conftest.py checks that limit after every test."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -71,6 +73,11 @@ def test_the_analysis_says_where_bytes_are():
     assert it.alias_size_in_bytes + it.host_alias_size_in_bytes == 3 * LIMIT
     assert it.argument_size_in_bytes + it.temp_size_in_bytes <= it.peak_memory_in_bytes <= LIMIT
     assert "test_residence.py:" in compiled.cost_analysis()["report"]
+
+
+def test_the_manual():
+    page = (Path(__file__).parents[2] / "docs/jax.md").read_text()
+    assert "Offloaded" in python(page.split("```python")[1].split("```")[0]).stdout
 
 
 def test_loading_evicts_nothing():

@@ -26,10 +26,12 @@ ANALYTIC: Functions = {
     "atanh": np.arctanh,
     "cosh": np.cosh,
     "cosine": np.cos,
+    "exp2": np.exp2,
     "exponential": np.exp,
     "exponential-minus-one": np.expm1,
     "log": np.log,
     "log-plus-one": np.log1p,
+    "log2": np.log2,
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sine": np.sin,
@@ -166,6 +168,24 @@ def integer_arithmetic() -> Iterator[Case]:
     yield case
 
 
+def whole_products() -> Iterator[Case]:
+    """Operations that use the bits of a product which its type has no room for."""
+    case = Written("whole_products", EXACT)
+    for name in [*INTEGERS, "s4", "u4"]:
+        limits = ml_dtypes.iinfo(array([], name).dtype)
+        edges = [int(limits.min), int(limits.max), int(limits.max) // 3, int(limits.min) // 5, 0, 3]
+        x, y = zip(*((a, b) for a in edges for b in edges), strict=True)
+        high = [a * b >> limits.bits for a, b in zip(x, y, strict=True)]
+        lhs, rhs, result = (np.array(it, limits.dtype) for it in (x, y, high))
+        case.expect(result, f"mulhi({case.parameter(lhs)}, {case.parameter(rhs)})")
+    for name in ["f16", "bf16", "f32", "f64"]:
+        unit = float(ml_dtypes.finfo(TYPES[name]).eps)
+        operands = [1 + 4 * unit, 2, INF], [1 - 4 * unit, 3, 0], [-1, 4, 1]
+        names = ", ".join(case.parameter(array(it, name)) for it in operands)
+        case.expect(array([-16 * unit**2, 10, NAN], name), f"fma({names})")
+    yield case
+
+
 def operands_of(name: str) -> tuple[Array, Array]:
     if name in FLOATS:
         return float_operands(name)
@@ -263,6 +283,7 @@ FAMILIES = [
     float_functions,
     complex_functions,
     integer_arithmetic,
+    whole_products,
     comparisons,
     conversions,
     bit_patterns,

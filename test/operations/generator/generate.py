@@ -20,6 +20,7 @@ import reductions
 
 OPERATIONS = Path(__file__).resolve().parents[1]
 IR = OPERATIONS.parents[1] / "ir"
+SWEPT_ELSEWHERE = {"attention", "attention-gradient", "ragged-dot"}  # In test/runtime/library.
 
 
 def uncovered(cases: Path) -> list[str]:
@@ -28,7 +29,7 @@ def uncovered(cases: Path) -> list[str]:
         spelling
         for table, follower in [("opcodes.def", "("), ("element_types.def", "[")]
         for spelling in re.findall(r'"([\w-]+)"', (IR / table).read_text())
-        if f" {spelling}{follower}" not in text
+        if f" {spelling}{follower}" not in text and spelling not in SWEPT_ELSEWHERE
     ]
 
 
