@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -226,6 +226,11 @@ _add_operators()
 def array_class(spec: ArraySpec) -> type[Array]:
     if "jax" not in sys.modules or spec.dtype.itemsize == 0:
         return Array
+    return _jax_array_class()
+
+
+@cache
+def _jax_array_class() -> type[Array]:
     from ferry._jax_array import JaxArray
 
     return JaxArray
