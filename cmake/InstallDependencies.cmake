@@ -11,14 +11,19 @@ file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${ferry} ${openblas} RESOLVED_DEPENDENCI
 
 set(folder $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/${bundled})
 file(MAKE_DIRECTORY ${folder})
+set(packages libcereal-dev libkissfft-dev nlohmann-json3-dev) # All headers, and so compiled in.
 foreach(library IN LISTS libraries openblas)
   cmake_path(GET library FILENAME name)
   file(COPY_FILE ${library} ${folder}/${name})
-  # Debian has each package's licence in a file of its own.
   file(REAL_PATH ${library} real)
   cmake_path(GET real FILENAME real_name)
   execute_process(COMMAND dpkg-query --search */${real_name} OUTPUT_VARIABLE owner ERROR_QUIET)
   string(REGEX MATCH "^[^:]+" package "${owner}")
+  list(APPEND packages ${package})
+endforeach()
+
+# Debian has each package's licence in a file of its own.
+foreach(package IN LISTS packages)
   if(EXISTS /usr/share/doc/${package}/copyright)
     file(MAKE_DIRECTORY ${folder}/licenses)
     file(COPY_FILE /usr/share/doc/${package}/copyright ${folder}/licenses/${package})

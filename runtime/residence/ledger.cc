@@ -7,6 +7,7 @@
 #include "ferry/runtime/memory/tracked_pool.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/math.h"
+#include "ferry/support/physical_memory.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -81,13 +82,24 @@ std::optional<Claim> Ledger::TryClaim(MemorySpace space, int64_t bytes, int64_t 
 }
 
 // Idle blocks are memory too. Eager code leaves them in every size, so they are bounded even where
-// there is no limit.
+// there is no limit, and never take the machine's memory past half.
 void Ledger::CapPool(MemorySpace space) {
   constexpr int64_t kLeastCap = 64 * kMiB;
   Space& state = spaces_[space];
-  const int64_t roomy = std::max(kLeastCap, 2 * state.usage.peak_bytes);
-  const int64_t cap = std::min(roomy, state.usage.limit.value_or(roomy));
+  const int64_t peak = state.usage.peak_bytes;
+  const int64_t roomy = std::max({kLeastCap, peak, std::min(2 * peak, PhysicalMemoryBytes() / 2)});
+  const int64_t cap = std::min(roomy, state.usage.limit.value_or(roomy)) - state.unpooled_bytes;
   if (std::exchange(state.pool_cap, cap) != cap) device_->default_pool(space).KeepWithin(cap);
+}
+
+absl::Status Ledger::CountUnpooled(MemorySpace space, int64_t bytes) {
+  if (bytes == 0) return absl::OkStatus();
+  std::unique_lock lock(mutex_);
+  spaces_[space].unpooled_bytes += bytes;
+  CapPool(space);
+  const int64_t cap = spaces_[space].pool_cap;
+  lock.unlock();
+  return bytes > 0 ? device_->default_pool(space).Trim(cap) : absl::OkStatus();
 }
 
 absl::StatusOr<Claim> Ledger::MakeRoom(MemorySpace space, int64_t bytes) {

@@ -107,6 +107,10 @@ class Ledger {
   absl::StatusOr<Claim> MakeRoom(MemorySpace space, int64_t bytes);
   absl::Status ShrinkTo(MemorySpace space, int64_t bytes);
 
+  // For claimed memory that does not come from the pool, which then has to keep that much less.
+  // Negative to take it back.
+  absl::Status CountUnpooled(MemorySpace space, int64_t bytes);
+
   // Says whether `tenant` can vacate `space`. If so, it is now the most recently used.
   void SetCanVacate(Tenant& tenant, MemorySpace space, bool can);
   // While it has a hold, a tenant is not asked to vacate. Letting go counts as a use.
@@ -121,6 +125,7 @@ class Ledger {
   friend class Claim;
   struct Space {
     SpaceUsage usage;
+    int64_t unpooled_bytes = 0;
     int64_t pool_cap = 0;
     std::list<Tenant*> tenants;  // Least recently used first.
   };

@@ -219,7 +219,8 @@ absl::Status ManagedDevice::MoveToHomes(ManagedProgram& program,
     return absl::OkStatus();
   }
   const int64_t limit = ledger_->usage(MemorySpace::kDevice).limit.value_or(0);
-  if (moved >= limit / kShareWorthWarning && ++program.unsettled_runs == kRunsWorthWarning) {
+  if (moved >= limit / kShareWorthWarning && ++program.unsettled_runs == kRunsWorthWarning &&
+      !std::exchange(has_warned_of_moves_, true)) {
     executor_->device().Warn(
         Cat("'", program.program().name, "' keeps having to move its arguments into place (",
             FormatByteSize(moved), " this time), since other work moves them away; ",

@@ -70,6 +70,7 @@ class ManagedDevice {
   const std::shared_ptr<Executor> executor_;
   const std::shared_ptr<Ledger> ledger_;
   std::unique_ptr<Stream> this_thread_;  // Only where the CPU is the device.
+  bool has_warned_of_moves_ = false;
   std::atomic<int64_t> h2d_bytes_ = 0;
   std::atomic<int64_t> d2h_bytes_ = 0;
 };

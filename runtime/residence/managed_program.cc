@@ -59,18 +59,35 @@ absl::Status ManagedProgram::Load(bool may_evict) {
       return absl::OkStatus();
     }
   }
-  FERRY_ASSIGN_OR_RETURN(executable_, Executable::Load(executor_, program_));
   claims_ = std::move(claims);
+  absl::Status status;
+  for (const MemorySpace space : kSpaces) {
+    status.Update(ledger().CountUnpooled(space, constant_bytes_[space]));
+  }
+  auto loaded = status.ok() ? Executable::Load(executor_, program_) : status;
+  if (!loaded.ok()) {
+    Unload();
+    return loaded.status();
+  }
+  executable_ = *std::move(loaded);
   for (const MemorySpace space : kSpaces) {
     ledger().SetCanVacate(*this, space, constant_bytes_[space] > 0);
   }
   return absl::OkStatus();
 }
 
-absl::Status ManagedProgram::Vacate(MemorySpace /*space*/) {
-  for (const MemorySpace space : kSpaces) ledger().SetCanVacate(*this, space, false);
+void ManagedProgram::Unload() {
+  if (!claims_) return;
   executable_.reset();
-  claims_ = {};
+  claims_.reset();
+  for (const MemorySpace space : kSpaces) {
+    executor_->device().WarnIfError(ledger().CountUnpooled(space, -constant_bytes_[space]));
+    ledger().SetCanVacate(*this, space, false);
+  }
+}
+
+absl::Status ManagedProgram::Vacate(MemorySpace /*space*/) {
+  Unload();
   return absl::OkStatus();
 }
 

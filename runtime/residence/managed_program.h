@@ -13,6 +13,7 @@ class ManagedProgram final : public Tenant {
  public:
   ManagedProgram(std::shared_ptr<Ledger> ledger, std::shared_ptr<Executor> executor,
                  std::shared_ptr<const Program> program);
+  ~ManagedProgram() override { Unload(); }
 
   const Program& program() const { return *program_; }
   // What a run takes beside the arguments and the constants.
@@ -32,6 +33,8 @@ class ManagedProgram final : public Tenant {
   int unsettled_runs = 0;  // Those in a row that had to move much of their arguments first.
 
  private:
+  void Unload();
+
   const std::shared_ptr<Executor> executor_;
   const std::shared_ptr<const Program> program_;
   PerSpace<int64_t> constant_bytes_;
@@ -40,7 +43,7 @@ class ManagedProgram final : public Tenant {
   bool has_one_lane_ = true;
   bool is_brief_ = false;
 
-  PerSpace<Claim> claims_;
+  std::optional<PerSpace<Claim>> claims_;
   std::unique_ptr<Executable> executable_;
 };
 

@@ -46,6 +46,14 @@ def test_numpy_arrays_come_back(dtype, view):
     assert back.tolist() == np.flip(array).tolist()
 
 
+@pytest.mark.parametrize("size", [4, 1 << 18])
+def test_subnormal_numbers_survive(size):
+    bits = np.arange(1, size + 1, dtype=np.uint32)
+    tiny = bits.view(np.float32)
+    total = jax.jit(lambda x: x + tiny)(tiny)
+    np.testing.assert_array_equal(np.asarray(total).view(np.uint32), 2 * bits)
+
+
 def test_a_type_that_ferry_lacks_is_named():
     with pytest.raises(jax.errors.JaxRuntimeError, match="does not support the element type s2"):
         jax.device_put(np.zeros(4, jnp.int2))

@@ -109,6 +109,7 @@ def test_constants_count_and_make_way():
     for i in (5, 77):
         assert [int(it(i)) for it in look_ups] == [it[i] for it in tables]
         assert ferry.memory_statistics().device_bytes >= 12 * MIB
+        assert jax.devices()[0].memory_stats()["pool_bytes"] <= LIMIT - 12 * MIB
 
 
 def test_eager_work_on_an_array_larger_than_the_device():
@@ -135,16 +136,18 @@ def test_an_array_whose_address_is_known_stays():
     assert jnp.ones(2 * MIB).min() == 1
 
 
-def test_functions_that_undo_each_other_are_reported(capfd):
-    def first(x):
-        return x + 1
-
-    a, b = jnp.zeros(3 * MIB), jnp.ones(3 * MIB)
-    functions = jax.jit(first, donate_argnums=0), jax.jit(jnp.negative, donate_argnums=0)
-    for _ in range(5):
-        a, b = functions[0](a), functions[1](b)
-    assert (a.max(), b.max()) == (5, -1)
-    assert capfd.readouterr().err.count("'jit_first' keeps having to move its arguments") == 1
+def test_functions_that_undo_each_other_are_reported_once():
+    code = """
+        import jax, jax.numpy as jnp
+        a, b = jnp.zeros(3 << 18), jnp.ones(3 << 18)
+        increment, negate = (jax.jit(it, donate_argnums=0) for it in (lambda x: x + 1, lambda x: -x))
+        for _ in range(5):
+            a, b = increment(a), negate(b)
+        print(a.max(), b.max())
+    """
+    done = python(code, FERRY_DEVICE_MEMORY_LIMIT="4MiB")
+    assert done.stdout == "5.0 -1.0\n"
+    assert done.stderr.count("'jit__lambda' keeps having to move its arguments") == 1
 
 
 def test_the_host_limit():
