@@ -2,28 +2,20 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "ferry/api/c/conversions.h"
 #include "ferry/api/compiled_module.h"
 #include "ferry/api/ferry.h"
 #include "ferry/ir/parser.h"
-#include "ferry/runtime/custom_call_registry.h"
 #include "ferry/runtime/execution/errors.h"
-#include "ferry/runtime/execution/run_queue.h"
-#include "ferry/runtime/on_host.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/files.h"
 #include "ferry/support/strings.h"
-
-struct FerryError {
-  absl::StatusCode code;
-  std::string message;
-};
 
 struct FerryDevice {
   std::shared_ptr<ferry::Executor> executor;
@@ -81,13 +73,6 @@ struct FerryEvent {
 namespace ferry {
 namespace {
 
-template <typename Body>
-FerryError* Guard(bool has_pointers, Body body) {
-  const absl::Status status =
-      has_pointers ? body() : absl::InvalidArgumentError("a pointer that is needed is null");
-  return status.ok() ? nullptr : new FerryError{status.code(), std::string(status.message())};
-}
-
 // The caller's struct may be from an older or a newer header.
 template <typename Struct>
 size_t CommonSize(const Struct& theirs) {
@@ -96,14 +81,6 @@ size_t CommonSize(const Struct& theirs) {
 
 MemorySpace SpaceFromC(FerrySpace space) {
   return space == FERRY_SPACE_HOST ? MemorySpace::kHost : MemorySpace::kDevice;
-}
-
-// Spellings are string literals, and so end in a zero.
-const char* CString(std::string_view spelling) { return spelling.data(); }
-
-FerryShape ShapeToC(const Shape& shape) {
-  return {CString(Spelling(shape.type())), shape.dims().size(), shape.dims().data(),
-          shape.on_host() ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE};
 }
 
 absl::StatusOr<Shape> ShapeFromC(const FerryShape& shape) {
@@ -190,33 +167,6 @@ absl::Status CheckRoom(const FerryExecutable& compiled, size_t result_count) {
   if (result_count == compiled.results.size()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       Cat("found room for ", result_count, " results, expected ", compiled.results.size()));
-}
-
-absl::Status CallHostFunction(FerryHostFunction function, void* user, const CustomCall& call) {
-  const auto memories = [](const std::vector<CustomCall::Array>& arrays) {
-    std::vector<DeviceMemory> all(arrays.size());
-    std::ranges::transform(arrays, all.begin(), &CustomCall::Array::memory);
-    return all;
-  };
-  const auto describe = [](const std::vector<CustomCall::Array>& arrays,
-                           absl::Span<void* const> addresses) {
-    std::vector<FerryHostArray> all;
-    for (const auto& [shape, memory] : arrays) {
-      all.push_back({ShapeToC(shape), addresses[all.size()], static_cast<size_t>(memory.size)});
-    }
-    return all;
-  };
-  const auto work = [&](absl::Span<void* const> inputs, absl::Span<void* const> outputs) {
-    const std::string config(call.config);
-    const std::vector<FerryHostArray> operands = describe(call.operands, inputs);
-    const std::vector<FerryHostArray> results = describe(call.results, outputs);
-    const FerryHostCall described = {sizeof(described), config.c_str(), operands.data(),
-                                     operands.size(),   results.data(), results.size()};
-    const RunQueue::Reentry may_run_programs;
-    const std::unique_ptr<FerryError> error(function(user, &described));
-    return error ? absl::Status(error->code, error->message) : absl::OkStatus();
-  };
-  return RunOnHostNow(call.stream, memories(call.operands), memories(call.results), work);
 }
 
 absl::Status Execute(const FerryExecutable& compiled, absl::Span<FerryBuffer* const> handles,
@@ -456,17 +406,6 @@ FerryError* ferry_event_wait(const FerryEvent* event) {
 }
 
 void ferry_event_destroy(FerryEvent* event) { delete event; }
-
-FerryError* ferry_register_host_function(const char* target, FerryHostFunction function,
-                                         void* user) {
-  return Guard(target && function, [&]() -> absl::Status {
-    for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
-      FERRY_RETURN_IF_ERROR(
-          RegisterCustomCall(target, it, std::bind_front(CallHostFunction, function, user)));
-    }
-    return absl::OkStatus();
-  });
-}
 
 }  // extern "C"
 }  // namespace ferry

@@ -27,7 +27,7 @@ install(TARGETS ferry ferry-opt ferry-run EXPORT ferry
 set(public_folders ${FERRY_COMPONENTS})
 list(REMOVE_ITEM public_folders codegen)
 install(DIRECTORY ${public_folders} DESTINATION include/ferry COMPONENT development
-        FILES_MATCHING PATTERN *.h PATTERN *.def REGEX "(runtime/(cuda|gpu|rocm)|api/pjrt)$" EXCLUDE)
+        FILES_MATCHING PATTERN *.h PATTERN *.def REGEX "(runtime/(cuda|gpu|rocm)|api/(c|pjrt))$" EXCLUDE)
 install(FILES codegen/kernel_compiler.h DESTINATION include/ferry/codegen COMPONENT development)
 
 set(package ${PROJECT_BINARY_DIR}/package)

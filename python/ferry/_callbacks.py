@@ -131,7 +131,7 @@ def lowering_for_ferry() -> Iterator[None]:
 
 @functools.cache
 def install() -> None:
-    """All of JAX's callbacks go through one function, which refuses platforms that it does not know."""
+    """All of JAX's callbacks go through one function, which refuses unknown platforms."""
     _native.register_host_function(_TARGET, _call)
     emit_for_others = jax_callback.emit_python_callback
 

@@ -149,7 +149,7 @@ def compile(hlo: str, *, name: str = "<hlo>", **options: Unpack[CompileOptions])
 
 
 def load(path: str | os.PathLike[str], *, device: Device | str | None = None) -> Executable:
-    """Loads a saved executable without compiling. It holds machine code: load only what you trust."""
+    """Loads a saved executable. It holds machine code, so load only what you would run."""
     executable = Executable.__new__(Executable)
     executable.device = resolve(device)
     executable._handle, *signature, _ = _native.load(executable.device._handle, _file_name(path))

@@ -57,7 +57,7 @@ HostArrays: TypeAlias = tuple[tuple[Shape, memoryview], ...]
 def register_host_function(
     target: str, function: Callable[[str, HostArrays, HostArrays], None], /
 ) -> None:
-    """It is given the backend_config, the operands and the results, whose views it must not keep."""
+    """It gets the backend_config, the operands and the results, and must not keep the views."""
 
 def report(executable: ExecutableHandle, /) -> str: ...
 def execute(

@@ -1,4 +1,4 @@
-"""JAX finds this module and calls it in every process, so it loads nothing unless it is asked for."""
+"""JAX calls this module in every process, so it loads nothing unless Ferry is asked for."""
 
 import jax
 

@@ -122,14 +122,14 @@ def test_eager_work_on_an_array_larger_than_the_device():
 
 def test_what_cannot_fit_is_refused():
     large = jax.device_put(np.zeros(2 * LIMIT // 4, np.float32))
-    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED.*does not fit in 16"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"RESOURCE_EXHAUSTED.*does not fit in 16"):
         jnp.sort(large)
 
 
 def test_an_array_whose_address_is_known_stays():
     anchored = jnp.ones(3 * MIB)
     address = anchored.unsafe_buffer_pointer()
-    with pytest.raises(jax.errors.JaxRuntimeError, match="making room .* out of device memory"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"making room .* out of device memory"):
         jnp.ones(2 * MIB).block_until_ready()
     assert anchored.unsafe_buffer_pointer() == address
     del anchored
@@ -140,7 +140,8 @@ def test_functions_that_undo_each_other_are_reported_once():
     code = """
         import jax, jax.numpy as jnp
         a, b = jnp.zeros(3 << 18), jnp.ones(3 << 18)
-        increment, negate = (jax.jit(it, donate_argnums=0) for it in (lambda x: x + 1, lambda x: -x))
+        increment = jax.jit(lambda x: x + 1, donate_argnums=0)
+        negate = jax.jit(lambda x: -x, donate_argnums=0)
         for _ in range(5):
             a, b = increment(a), negate(b)
         print(a.max(), b.max())

@@ -258,5 +258,5 @@ def test_a_saved_executable_keeps_its_homes(tmp_path) -> None:
     assert (y.memory_kind, set(y.tolist())) == ("pinned_host", {3})
     assert loaded.report() == step.report()
     assert set(ferry.jit(jnp.add)(y, x).tolist()) == {4}  # It is still a device value.
-    with pytest.raises(ferry.Error, match="test_jit.py: this is not an executable"):
+    with pytest.raises(ferry.Error, match=r"test_jit\.py: this is not an executable"):
         ferry.load(__file__)

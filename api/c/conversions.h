@@ -1,0 +1,33 @@
+// What the files of the C interface share.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "ferry/api/ferry_c.h"
+#include "ferry/ir/shape.h"
+
+struct FerryError {
+  absl::StatusCode code;
+  std::string message;
+};
+
+namespace ferry {
+
+template <typename Body>
+FerryError* Guard(bool has_pointers, Body body) {
+  const absl::Status status =
+      has_pointers ? body() : absl::InvalidArgumentError("a pointer that is needed is null");
+  return status.ok() ? nullptr : new FerryError{status.code(), std::string(status.message())};
+}
+
+// Spellings are string literals, and so end in a zero.
+inline const char* CString(std::string_view spelling) { return spelling.data(); }
+
+inline FerryShape ShapeToC(const Shape& shape) {
+  return {CString(Spelling(shape.type())), shape.dims().size(), shape.dims().data(),
+          shape.on_host() ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE};
+}
+
+}  // namespace ferry
