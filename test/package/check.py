@@ -23,7 +23,7 @@ print(*(line.split()[-1] for line in open("/proc/self/maps") if "libLLVM" in lin
 """
 PLUGIN = """
 import jax, jax.numpy as jnp
-print(jax.default_backend(), (jnp.ones((1024, 1024)) + 1).sum(), jnp.linalg.svdvals(jnp.eye(1))[0])
+print(jax.default_backend(), int((jnp.ones((1024, 1024)) + 1).sum()), *jnp.linalg.svdvals(jnp.eye(1)))
 """
 SQUARES = "25 36 49 64 from 16 bytes"
 
@@ -56,7 +56,7 @@ def check_python(environment: Path, *requirements: str) -> None:
     if not libraries or not all(Path(it).is_relative_to(environment) for it in libraries):
         sys.exit(f"The package did not use its own LLVM, but {libraries}")
     asking = ["env", "JAX_PLATFORMS=ferry", "FERRY_DEVICE_MEMORY_LIMIT=1MiB"]
-    run(*asking, tools / "python", "-I", "-c", PLUGIN, expect="ferry 2097152.0 1.0")
+    run(*asking, tools / "python", "-I", "-c", PLUGIN, expect="ferry 2097152 1.0")
     run(tools / "ferry-opt", MODULE, "--emit=thunks", expect="h2d")
     run(tools / "ferry-run", MODULE, "--random-inputs")
 
