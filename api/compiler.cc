@@ -5,13 +5,17 @@
 #include <functional>
 #include <utility>
 
+#include "ferry/api/machine_limits.h"
+#include "ferry/api/optimized_text.h"
 #include "ferry/api/plan_search.h"
 #include "ferry/api/planner.h"
 #include "ferry/codegen/lowering/lowering.h"
 #include "ferry/ir/packing.h"
 #include "ferry/passes/analysis/prediction.h"
 #include "ferry/passes/planning/boundary.h"
+#include "ferry/support/progress.h"
 #include "ferry/support/status.h"
+#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
@@ -44,7 +48,34 @@ void RestorePackedLeaves(const Shape& declared, std::vector<Shape>& leaves) {
 
 absl::Status Compiler::Optimize(Module& module) const { return Fit(module).status(); }
 
+absl::Status Compiler::Begin(std::string stage) const {
+  return options_.progress ? options_.progress->Begin(std::move(stage)) : absl::OkStatus();
+}
+
 absl::StatusOr<Plan> Compiler::Fit(Module& module) const {
+  if (TakeSeal(module, options_) && options_.plan == nullptr) {
+    FERRY_RETURN_IF_ERROR(pipeline_.Verifiers().Run(module, options_));
+    FERRY_ASSIGN_OR_RETURN(const Program program, LowerForSize(module, options_));
+    if (CheckLimits(FootprintOf(program), LimitsOf(options_)).ok()) return AsWritten(options_);
+  }
+  FERRY_RETURN_IF_ERROR(Begin("optimising"));
+  if (!MayOutgrowHost(module, options_)) return FitLimits(module);
+  const std::unique_ptr<Module> original = module.Clone();
+  FERRY_ASSIGN_OR_RETURN(Plan plan, FitLimits(module));
+  FERRY_ASSIGN_OR_RETURN(const Program program, LowerForSize(module, options_));
+  const std::optional<CompileOptions> limited = LimitedToHost(FootprintOf(program), options_);
+  if (!limited) return plan;
+  Compiler again = *this;
+  again.options_ = *limited;
+  module = std::move(*original);
+  absl::StatusOr<Plan> smaller = again.FitLimits(module);
+  if (!absl::IsResourceExhausted(smaller.status())) return smaller;
+  return absl::ResourceExhaustedError(Cat(
+      smaller.status().message(), "\nnote: no such limit was given; it follows from the memory ",
+      "that this process may use"));
+}
+
+absl::StatusOr<Plan> Compiler::FitLimits(Module& module) const {
   if (options_.plan != nullptr) {
     FERRY_RETURN_IF_ERROR(pipeline_.Run(module, OptionsUnder(*options_.plan, options_), observer_));
     return *options_.plan;
@@ -58,6 +89,7 @@ absl::StatusOr<Plan> Compiler::Fit(Module& module) const {
   FERRY_ASSIGN_OR_RETURN(const std::optional<Trial> written, RunAsWritten(module));
   if (written && !options_.device_memory_limit) return AsWritten(options_);
 
+  FERRY_RETURN_IF_ERROR(Begin("planning"));
   const auto start = std::chrono::steady_clock::now();
   const Planner planner(*unplanned, pipeline_, options_,
                         std::bind_front(&Compiler::LowerForSize, this));
@@ -134,14 +166,20 @@ absl::StatusOr<Compiler::Lowered> Compiler::Lower(Module& module) const {
 
 absl::StatusOr<Compiler::Compiled> Compiler::Compile(Module& module) const {
   FERRY_ASSIGN_OR_RETURN(Lowered lowered, Lower(module));
+  FERRY_RETURN_IF_ERROR(Begin("compiling kernels"));
   FERRY_ASSIGN_OR_RETURN(lowered.program.kernels, lowered.kernels->Compile());
+  if (const absl::Status& kept = lowered.kernels->cache_status(); !kept.ok()) {
+    module.warnings().push_back({{}, Cat("the kernels were not cached: ", kept.message())});
+  }
   return Compiled{std::make_shared<Program>(std::move(lowered.program)),
                   lowered.kernels->cache_hit(), std::move(lowered.plan)};
 }
 
 Compiler Compiler::ForHost() const {
   Compiler host = *this;
-  host.options_ = {.target = Target::Cpu(), .unroll_limit = options_.unroll_limit};
+  host.options_ = {.target = Target::Cpu(),
+                   .unroll_limit = options_.unroll_limit,
+                   .progress = options_.progress};
   return host;
 }
 

@@ -49,8 +49,10 @@ class Compiler {
 
  private:
   Compiler ForHost() const;
-  // Runs the pipeline, with a plan if the limits call for one.
+  // Runs the pipeline, with a plan if the limits or the computer's size call for one.
   absl::StatusOr<Plan> Fit(Module& module) const;
+  absl::StatusOr<Plan> FitLimits(Module& module) const;
+  absl::Status Begin(std::string stage) const;
   // Runs it from apply-plan on, with no decisions. Gives its footprint and time, if that fits.
   absl::StatusOr<std::optional<Trial>> RunAsWritten(Module& module) const;
   // Thunks that tell the footprint of an optimized module, and that cannot run.

@@ -44,6 +44,12 @@ class DnnProbe final : public LibraryProbe {
       return known->second;
     }
     if (device_ == nullptr) return absl::FailedPreconditionError("the device has been closed");
+    return device_->WhileCurrent([&] { return AskLibrary(call, load, verdicts, title); });
+  }
+
+  template <typename Descriptor, typename Library>
+  absl::Status AskLibrary(const Descriptor& call, absl::StatusOr<Library*> (*load)(Device&),
+                          Verdicts<Descriptor>& verdicts, std::string_view title) {
     FERRY_RETURN_IF_ERROR(verdicts.loading);
     const absl::StatusOr<Library*> library = load(*device_);
     if (!library.ok()) {

@@ -2,16 +2,22 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "ferry/api/dnn_probe.h"
+#include "ferry/api/this_machine.h"
 #include "ferry/ir/parser.h"
+#include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/library/libraries.h"
+#include "ferry/support/progress.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
 
 std::optional<Platform> ParsePlatform(std::string_view name) {
+  const std::string lower = absl::AsciiStrToLower(ToAbsl(name));
+  if (lower == "cpu") return Platform::kHost;
   for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
-    if (Spelling(it) == name) return it;
+    if (Spelling(it) == lower) return it;
   }
   return std::nullopt;
 }
@@ -22,8 +28,14 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> p
   absl::Status unusable;
   for (const Platform gpu : {Platform::kCuda, Platform::kRocm}) {
     auto executor = Executor::Open(gpu, options);
-    if (executor.ok()) return executor;
-    if (!absl::IsNotFound(executor.status())) unusable.Update(executor.status());
+    if (executor.ok()) {
+      const DeviceDescription& card = (*executor)->device().description();
+      const absl::Status known = Target::FromName(card.target).status();
+      if (known.ok()) return executor;
+      unusable.Update(WithContext(card.name, known));
+    } else if (!absl::IsNotFound(executor.status())) {
+      unusable.Update(executor.status());
+    }
   }
   FERRY_ASSIGN_OR_RETURN(auto executor, Executor::Open(Platform::kHost, options));
   if (!unusable.ok() && !options.simulated_link_rate) {
@@ -35,9 +47,12 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> p
 
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options,
                                           int64_t resident_argument_bytes) {
-  FERRY_ASSIGN_OR_RETURN(options.target, Target::FromName(device.description().target));
-  FERRY_ASSIGN_OR_RETURN(const std::optional<int64_t> free_bytes, device.FreeMemory());
-  options.target.hardware.memory_bytes = free_bytes ? *free_bytes + resident_argument_bytes : 0;
+  FERRY_ASSIGN_OR_RETURN(MachineDescription machine, MachineOf(device));
+  options.target = std::move(machine.target);
+  if (!IsCpu(device.description().platform)) {
+    options.target.hardware.memory_bytes += resident_argument_bytes;
+  }
+  if (options.progress == nullptr) options.progress = Progress::OfThisThread();
   if (LacksBlas(device)) options.use_blas = false;
   if (device.description().platform == Platform::kCuda && options.use_dnn) {
     FERRY_ASSIGN_OR_RETURN(options.library_probe, CudnnProbeOf(device));

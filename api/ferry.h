@@ -18,7 +18,7 @@
 
 namespace ferry {
 
-// "host", "simt", "cuda" or "rocm".
+// "host" or "cpu", "simt", "cuda" or "rocm".
 std::optional<Platform> ParsePlatform(std::string_view name);
 
 // Without a platform: a GPU if there is one, else the host, with a warning if the GPU cannot be
@@ -26,8 +26,9 @@ std::optional<Platform> ParsePlatform(std::string_view name);
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> platform = {},
                                                        const DeviceOptions& options = {});
 
-// `options`, with the target, the libraries and the free memory that `device` has. A program's
-// arguments count towards its memory, so say how many of their bytes are on the device already.
+// `options`, with the target, the libraries, the rates and the memory that `device` has; see
+// this_machine.h. A program's arguments count towards its memory, so say how many of their bytes
+// are on the device already.
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options = {},
                                           int64_t resident_argument_bytes = 0);
 

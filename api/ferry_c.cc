@@ -13,8 +13,10 @@
 #include "ferry/api/ferry.h"
 #include "ferry/ir/parser.h"
 #include "ferry/runtime/execution/errors.h"
+#include "ferry/runtime/execution/traffic.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/files.h"
+#include "ferry/support/progress.h"
 #include "ferry/support/strings.h"
 
 struct FerryDevice {
@@ -64,6 +66,7 @@ struct FerryExecutable {
   std::unique_ptr<ferry::Executable> executable;
   std::vector<FerryShape> parameters;
   std::vector<FerryShape> results;
+  ferry::MemoryLimits limits;
 };
 
 struct FerryEvent {
@@ -122,6 +125,7 @@ absl::StatusOr<Compiler> CompilerFor(Device& device, const FerryCompileOptions& 
                          OptionsFor(device, {}, given.resident_argument_bytes));
   if (given.device_memory_limit > 0) options.device_memory_limit = given.device_memory_limit;
   if (given.host_memory_limit > 0) options.host_memory_limit = given.host_memory_limit;
+  if (given.forbids_host_memory) options.host_memory_limit = 0;
   options.exact_f32 = given.exact_f32;
   Compiler compiler(std::move(options));
   if (given.cache_folder != nullptr) compiler.set_cache_folder(given.cache_folder);
@@ -129,8 +133,10 @@ absl::StatusOr<Compiler> CompilerFor(Device& device, const FerryCompileOptions& 
 }
 
 absl::Status HandOver(const std::shared_ptr<Executor>& executor,
-                      std::unique_ptr<CompiledModule> compiled, FerryExecutable** handle) {
+                      std::unique_ptr<CompiledModule> compiled, const MemoryLimits& limits,
+                      FerryExecutable** handle) {
   auto made = std::make_unique<FerryExecutable>();
+  made->limits = limits;
   FERRY_ASSIGN_OR_RETURN(made->executable, Executable::Load(executor, compiled->program()));
   made->compiled = std::move(compiled);
   const Program& program = made->executable->program();
@@ -177,7 +183,12 @@ absl::Status Execute(const FerryExecutable& compiled, absl::Span<FerryBuffer* co
   if (native_stream != nullptr) {
     FERRY_ASSIGN_OR_RETURN(stream, executable.executor()->device().WrapStream(native_stream));
   }
-  const RunOptions options = {.stream = stream.get(), .statistics = &counts};
+  RunOptions options = {.stream = stream.get(), .limits = compiled.limits, .statistics = &counts};
+  const std::shared_ptr<Progress> progress = Progress::OfThisThread();
+  if (progress != nullptr) {
+    FERRY_RETURN_IF_ERROR(progress->Begin(Cat("running ", executable.program().name)));
+    options.cancel = &progress->is_cancelled();
+  }
   FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> arguments, TakeArguments(executable, handles));
   FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> made, executable.Run(std::move(arguments), options));
   for (size_t i = 0; i < made.size(); ++i) results[i] = new FerryBuffer(std::move(made[i]));
@@ -293,6 +304,13 @@ void* ferry_buffer_data(const FerryBuffer* buffer) {
   return held.ok() ? held->memory().data : nullptr;
 }
 
+FerryError* ferry_buffer_await_readers(const FerryBuffer* buffer) {
+  return Guard(buffer, [&] {
+    const absl::StatusOr<Buffer> held = buffer->Get();
+    return held.ok() ? held->executor()->device().AwaitAllWork() : absl::OkStatus();
+  });
+}
+
 void ferry_buffer_release(FerryBuffer* buffer) { buffer->Donate(); }
 void ferry_buffer_destroy(FerryBuffer* buffer) { delete buffer; }
 
@@ -308,7 +326,9 @@ FerryError* ferry_compile(const FerryDevice* device, const char* hlo, size_t siz
     const char* name = given.file_name != nullptr ? given.file_name : "<hlo>";
     FERRY_ASSIGN_OR_RETURN(auto module, ParseModule({name, std::string(hlo, size)}));
     FERRY_ASSIGN_OR_RETURN(auto compiled, CompiledModule::Compile(std::move(module), compiler));
-    return HandOver(device->executor, std::move(compiled), executable);
+    return HandOver(device->executor, std::move(compiled),
+                    {compiler.options().device_memory_limit, compiler.options().host_memory_limit},
+                    executable);
   });
 }
 
@@ -325,7 +345,7 @@ FerryError* ferry_executable_load(const FerryDevice* device, const char* path,
     FERRY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     auto compiled = CompiledModule::Load(bytes, device->executor->device());
     FERRY_RETURN_IF_ERROR(WithContext(path, compiled.status()));
-    return HandOver(device->executor, *std::move(compiled), executable);
+    return HandOver(device->executor, *std::move(compiled), {}, executable);
   });
 }
 
@@ -335,6 +355,16 @@ bool ferry_executable_rehomes_parameter(const FerryExecutable* executable, size_
 
 bool ferry_executable_rehomes_result(const FerryExecutable* executable, size_t leaf) {
   return std::ranges::binary_search(executable->executable->program().rehomed_results, leaf);
+}
+
+int64_t ferry_executable_peak_bytes(const FerryExecutable* executable, FerrySpace space) {
+  const Footprint footprint = FootprintOf(executable->executable->program());
+  return space == FERRY_SPACE_HOST ? footprint.host_bytes : footprint.device_bytes;
+}
+
+bool ferry_executable_is_bounded_by(const FerryExecutable* executable, int64_t bytes) {
+  const std::optional<int64_t> traffic = TrafficOf(executable->executable->program());
+  return traffic && *traffic <= bytes;
 }
 
 const FerryShape* ferry_executable_parameters(const FerryExecutable* executable, size_t* count) {
@@ -391,7 +421,8 @@ FerryError* ferry_execute_async(const FerryExecutable* executable, FerryBuffer* 
     FERRY_RETURN_IF_ERROR(CheckRoom(*executable, result_count));
     FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> taken,
                            TakeArguments(*executable->executable, {arguments, argument_count}));
-    FERRY_ASSIGN_OR_RETURN(PendingRun run, executable->executable->RunAsync(std::move(taken)));
+    FERRY_ASSIGN_OR_RETURN(PendingRun run, executable->executable->RunAsync(
+                                               std::move(taken), {.limits = executable->limits}));
     for (size_t i = 0; i < result_count; ++i)
       results[i] = new FerryBuffer(std::move(run.results[i]));
     if (done != nullptr) *done = new FerryEvent{std::move(run.done)};

@@ -25,6 +25,7 @@ typedef struct FerryDevice FerryDevice;
 typedef struct FerryBuffer FerryBuffer;
 typedef struct FerryExecutable FerryExecutable;
 typedef struct FerryEvent FerryEvent;
+typedef struct FerryProgress FerryProgress;
 
 // Errors.
 
@@ -74,6 +75,9 @@ FerryError* ferry_buffer_read(const FerryBuffer* buffer, void* bytes, size_t siz
 FerryShape ferry_buffer_shape(const FerryBuffer* buffer);
 bool ferry_buffer_is_donated(const FerryBuffer* buffer);
 void* ferry_buffer_data(const FerryBuffer* buffer);  // Null once donated.
+// Waits for all work on its GPU. Call it before dropping a buffer that another library may be
+// reading.
+FerryError* ferry_buffer_await_readers(const FerryBuffer* buffer);
 // Leaves the handle without memory, as a donation does.
 void ferry_buffer_release(FerryBuffer* buffer);
 void ferry_buffer_destroy(FerryBuffer* buffer);
@@ -90,6 +94,7 @@ typedef struct {
   // Of the arguments that are in device memory already. Without a limit, a program may take these
   // bytes and the free ones.
   int64_t resident_argument_bytes;
+  bool forbids_host_memory;  // A host limit of zero.
 } FerryCompileOptions;
 
 // `options` may be null.
@@ -112,6 +117,11 @@ FerryError* ferry_executable_load(const FerryDevice* device, const char* path,
 // Whether that parameter, or that result, is on the host only because a memory limit put it there.
 bool ferry_executable_rehomes_parameter(const FerryExecutable* executable, size_t leaf);
 bool ferry_executable_rehomes_result(const FerryExecutable* executable, size_t leaf);
+
+// The most that a run holds in that space, arguments and results included.
+int64_t ferry_executable_peak_bytes(const FerryExecutable* executable, FerrySpace space);
+// Whether a run has no loop or custom call, and touches at most this many bytes.
+bool ferry_executable_is_bounded_by(const FerryExecutable* executable, int64_t bytes);
 
 // Reads a size such as "1.5GiB".
 FerryError* ferry_parse_size(const char* text, int64_t* bytes);
@@ -145,6 +155,17 @@ FerryError* ferry_execute_async(const FerryExecutable* executable, FerryBuffer* 
 bool ferry_event_is_ready(const FerryEvent* event);
 FerryError* ferry_event_wait(const FerryEvent* event);
 void ferry_event_destroy(FerryEvent* event);
+
+// Watching long work from another thread.
+
+FerryError* ferry_progress_create(FerryProgress** progress);
+// From now on, ferry_compile and ferry_execute on this thread report to it. Null ends that.
+void ferry_progress_attach(const FerryProgress* progress);
+// Writes a few words, cut to `size` with the final zero.
+void ferry_progress_describe(const FerryProgress* progress, char* text, size_t size);
+// For good. The work fails with code 1 at its next pass or step.
+void ferry_progress_cancel(const FerryProgress* progress);
+void ferry_progress_destroy(FerryProgress* progress);
 
 // Host functions: custom calls that run on the CPU on every platform, while the run waits.
 

@@ -1,13 +1,14 @@
 #include "ferry/api/npy.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "ferry/ir/interpreter/arrays.h"
+#include "ferry/ir/interpreter/operations.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -20,13 +21,6 @@ constexpr size_t kVersionBytes = 2;
 constexpr size_t kMaxDictionaryBytes = 65535;
 constexpr int64_t kAlignment = 64;
 
-struct Header {
-  std::string item;  // A kind and a width, such as "f4".
-  bool big_endian = false;
-  bool fortran_order = false;
-  Dims dims;
-};
-
 std::string ItemOf(ElementType type) {
   constexpr std::string_view kKinds = "biufcV";  // By TypeKind.
   const bool raw =
@@ -36,17 +30,17 @@ std::string ItemOf(ElementType type) {
 
 bool Holds(std::string_view item, ElementType type) {
   // ml_dtypes files this one type under NumPy's floats.
-  return item == ItemOf(type) || (item == "f1" && type == ElementType::kF8E5M2);
+  return item == ItemOf(type) || (item == Spelling(type) && item.size() > 3) ||
+         (item == "f1" && type == ElementType::kF8E5M2);
 }
 
-// In HLO's words where it has them.
-std::string Describe(const Header& header) {
-  std::string type = Cat("'", absl::CHexEscape(header.item), "'");
+// Unset for raw items, and for what HLO lacks.
+std::optional<ElementType> TypeOf(const StoredArray& stored) {
   for (int i = 0; i < static_cast<int>(ElementType::kToken); ++i) {
-    const auto candidate = static_cast<ElementType>(i);
-    if (ItemOf(candidate) == header.item && header.item[0] != 'V') type = Spelling(candidate);
+    const auto type = static_cast<ElementType>(i);
+    if (ItemOf(type) == stored.item && stored.item[0] != 'V') return type;
   }
-  return Cat(type, "[", absl::StrJoin(header.dims, ","), "]");
+  return stored.item.size() > 3 ? ParseElementType(stored.item) : std::nullopt;
 }
 
 // What follows `key` in the text of a Python dictionary, or nothing.
@@ -69,38 +63,17 @@ std::optional<std::string_view> Enclosed(std::string_view text, std::string_view
   return text.substr(begin + 1, end - begin - 1);
 }
 
-std::optional<Header> ParseDictionary(std::string_view text) {
+std::optional<StoredArray> ParseDictionary(std::string_view text) {
   auto item = Enclosed(After(text, "descr"), "'\"", "'\"");
   const auto sizes = Enclosed(After(text, "shape"), "(", ")");
   const auto order = Enclosed(After(text, "fortran_order"), "TF", ",} ");
   if (!item || !sizes || (order != "rue" && order != "alse")) return std::nullopt;
-  Header header = {.big_endian = item->starts_with('>'), .fortran_order = order == "rue"};
+  StoredArray header = {.big_endian = item->starts_with('>'), .fortran_order = order == "rue"};
   header.item = item->substr(std::min(item->find_first_not_of("<>|="), item->size()));
   for (const absl::string_view size : absl::StrSplit(ToAbsl(*sizes), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, &header.dims.emplace_back())) return std::nullopt;
   }
   return header;
-}
-
-// Reduces `remaining` by the header's size.
-absl::StatusOr<Header> ReadHeader(ReadExactly read, uint64_t& remaining) {
-  std::string text;
-  const auto next = [&](size_t size) {
-    if (size > remaining || size > kMaxDictionaryBytes) {
-      return absl::InvalidArgumentError("has a damaged .npy header");
-    }
-    remaining -= size;
-    text.resize(size);
-    return read({reinterpret_cast<std::byte*>(text.data()), size});
-  };
-  FERRY_RETURN_IF_ERROR(next(kMagic.size() + kVersionBytes));
-  if (!text.starts_with(kMagic)) return absl::InvalidArgumentError("is not an .npy file");
-  FERRY_RETURN_IF_ERROR(next(text[kMagic.size()] == 1 ? 2 : 4));
-  size_t length = 0;
-  for (size_t i = text.size(); i-- > 0;) length = length << 8 | static_cast<uint8_t>(text[i]);
-  FERRY_RETURN_IF_ERROR(next(length));
-  if (std::optional<Header> header = ParseDictionary(text)) return *header;
-  return absl::InvalidArgumentError("has an .npy header that does not describe a plain array");
 }
 
 void ToNativeElements(Literal& array, bool big_endian) {
@@ -119,25 +92,78 @@ void ToNativeElements(Literal& array, bool big_endian) {
   }
 }
 
+// Floats are rounded, but nothing else may change.
+absl::StatusOr<Literal> ConvertScalar(const Literal& scalar, ElementType type) {
+  Literal converted = interpreter::Convert(scalar, type);
+  const double before = scalar.GetDouble(0);
+  const double after = converted.GetComplex(0).real();
+  const bool is_kept = IsFloat(type) || IsComplex(type)
+                           ? std::isfinite(after) == std::isfinite(before)
+                           : after == before;
+  if (is_kept) return converted;
+  return absl::InvalidArgumentError(Cat("is ", before, ", which ", Spelling(type), " cannot hold"));
+}
+
 }  // namespace
 
+std::string Describe(const StoredArray& stored) {
+  const std::optional<ElementType> type = TypeOf(stored);
+  return Cat(type ? Cat(Spelling(*type)) : Cat("'", absl::CHexEscape(stored.item), "'"), "[",
+             absl::StrJoin(stored.dims, ","), "]");
+}
+
+bool CanReadAs(const StoredArray& stored, const Shape& expected) {
+  if (stored.dims != expected.dims()) return false;
+  const std::optional<ElementType> type = TypeOf(stored);
+  return Holds(stored.item, expected.type()) || (stored.dims.empty() && type && !IsComplex(*type));
+}
+
+absl::StatusOr<StoredArray> ReadNpyHeader(ReadExactly read, uint64_t& remaining) {
+  std::string text;
+  const auto next = [&](size_t size) {
+    if (size > remaining || size > kMaxDictionaryBytes) {
+      return absl::InvalidArgumentError("has a damaged .npy header");
+    }
+    remaining -= size;
+    text.resize(size);
+    return read({reinterpret_cast<std::byte*>(text.data()), size});
+  };
+  FERRY_RETURN_IF_ERROR(next(kMagic.size() + kVersionBytes));
+  if (!text.starts_with(kMagic)) return absl::InvalidArgumentError("is not an .npy file");
+  FERRY_RETURN_IF_ERROR(next(text[kMagic.size()] == 1 ? 2 : 4));
+  size_t length = 0;
+  for (size_t i = text.size(); i-- > 0;) length = length << 8 | static_cast<uint8_t>(text[i]);
+  FERRY_RETURN_IF_ERROR(next(length));
+  if (std::optional<StoredArray> header = ParseDictionary(text)) return *header;
+  return absl::InvalidArgumentError("has an .npy header that does not describe a plain array");
+}
+
 absl::StatusOr<Literal> ReadNpy(ReadExactly read, uint64_t file_size, const Shape& expected) {
-  FERRY_ASSIGN_OR_RETURN(const Header header, ReadHeader(read, file_size));
-  if (!Holds(header.item, expected.type()) || header.dims != expected.dims()) {
+  FERRY_ASSIGN_OR_RETURN(const StoredArray stored, ReadNpyHeader(read, file_size));
+  return ReadStored(stored, read, file_size, expected);
+}
+
+absl::StatusOr<Literal> ReadStored(const StoredArray& stored, ReadExactly read, uint64_t size,
+                                   const Shape& expected) {
+  if (!CanReadAs(stored, expected)) {
     return absl::InvalidArgumentError(
-        Cat("is ", Describe(header), ", expected ", expected.ToStringWithoutLayout()));
+        Cat("is ", Describe(stored), ", expected ", expected.ToStringWithoutLayout()));
+  }
+  if (!Holds(stored.item, expected.type())) {
+    FERRY_ASSIGN_OR_RETURN(const Literal scalar,
+                           ReadStored(stored, read, size, Shape::Scalar(*TypeOf(stored))));
+    return ConvertScalar(scalar, expected.type());
   }
   const int64_t data_bytes = expected.element_count() * ByteWidth(expected.type());
-  if (file_size != data_bytes) {
-    return absl::InvalidArgumentError(
-        Cat("has ", file_size, " bytes of data, expected ", data_bytes));
+  if (size != data_bytes) {
+    return absl::InvalidArgumentError(Cat("has ", size, " bytes of data, expected ", data_bytes));
   }
   Dims order = Sequence(expected.rank());
-  if (header.fortran_order) std::ranges::reverse(order);
-  Literal stored(Shape(expected.type(), Permute(expected.dims(), order)));
-  FERRY_RETURN_IF_ERROR(read(stored.mutable_bytes()));
-  ToNativeElements(stored, header.big_endian);
-  return interpreter::Transpose(stored, order);
+  if (stored.fortran_order) std::ranges::reverse(order);
+  Literal array(Shape(expected.type(), Permute(expected.dims(), order)));
+  FERRY_RETURN_IF_ERROR(read(array.mutable_bytes()));
+  ToNativeElements(array, stored.big_endian);
+  return interpreter::Transpose(array, order);
 }
 
 std::string NpyHeader(const Shape& shape) {

@@ -19,6 +19,24 @@ using ReadExactly = absl::FunctionRef<absl::Status(absl::Span<std::byte>)>;
 // array of shape `expected`; types that NumPy lacks are raw items of their width.
 absl::StatusOr<Literal> ReadNpy(ReadExactly read, uint64_t file_size, const Shape& expected);
 
+// An array as a file holds it. Its type is NumPy's kind and width, such as "f4" or "V2", or HLO's
+// name for a type that NumPy lacks.
+struct StoredArray {
+  std::string item;
+  Dims dims;
+  bool big_endian = false;
+  bool fortran_order = false;
+};
+
+// The two halves of ReadNpy. The first reduces `remaining` by the header's size.
+absl::StatusOr<StoredArray> ReadNpyHeader(ReadExactly read, uint64_t& remaining);
+absl::StatusOr<Literal> ReadStored(const StoredArray& stored, ReadExactly read, uint64_t size,
+                                   const Shape& expected);
+
+// A scalar may be of any real type: Python's numbers are saved with 64 bits.
+bool CanReadAs(const StoredArray& stored, const Shape& expected);
+std::string Describe(const StoredArray& stored);  // In HLO's words where it has them.
+
 // What precedes the bytes of a row-major array of `shape`.
 std::string NpyHeader(const Shape& shape);
 

@@ -6,8 +6,8 @@
 #include <deque>
 #include <memory>
 
-#include "absl/strings/str_join.h"
-#include "ferry/api/npy.h"
+#include "absl/strings/strip.h"
+#include "ferry/api/arrays/array_files.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -45,9 +45,10 @@ absl::StatusOr<Archive> Open(const Source& source, int flags) {
   return archive;
 }
 
-absl::StatusOr<Literal> ReadArray(zip_t* archive, int64_t number, const Shape& expected) {
-  const zip_int64_t index = zip_name_locate(archive, EntryName(number).c_str(), 0);
-  if (index < 0) return absl::InvalidArgumentError("is missing");
+using EntryUse = absl::FunctionRef<absl::Status(ReadExactly read, uint64_t size)>;
+
+// With `is_whole`, `use` reads all of the entry, which is then compared with its checksum.
+absl::Status UseEntry(zip_t* archive, int64_t index, bool is_whole, EntryUse use) {
   zip_stat_t stat;
   const Entry entry(zip_fopen_index(archive, index, 0));
   if (entry == nullptr || zip_stat_index(archive, index, 0, &stat) != 0) {
@@ -62,49 +63,17 @@ absl::StatusOr<Literal> ReadArray(zip_t* archive, int64_t number, const Shape& e
     }
     return absl::OkStatus();
   };
-  FERRY_ASSIGN_OR_RETURN(Literal array, ReadNpy(read, stat.size, expected));
+  FERRY_RETURN_IF_ERROR(use(read, stat.size));
   // The checksum is compared only on reading past the end.
-  if (char extra = 0; zip_fread(entry.get(), &extra, 1) != 0) {
+  if (char extra = 0; is_whole && zip_fread(entry.get(), &extra, 1) != 0) {
     return ZipError("is damaged", zip_file_get_error(entry.get()));
   }
-  return array;
+  return absl::OkStatus();
 }
 
-std::string DescribeLeaf(const Instruction& value, const ShapeIndex& index) {
-  return Cat(index.empty() ? "" : Cat("element {", absl::StrJoin(index, ","), "} of "),
-             value.Is(Opcode::kParameter) ? Cat("parameter ", value.parameter_number()) : "result",
-             " '", value.name(), "'");
-}
-
-absl::StatusOr<std::vector<Literal>> ParseLeaves(std::string_view npz, InstructionSpan values) {
-  if (npz.empty()) return absl::InvalidArgumentError("not an .npz archive: the file is empty");
-  const Source source(zip_source_buffer_create(npz.data(), npz.size(), 0, nullptr));
-  FERRY_ASSIGN_OR_RETURN(const Archive archive, Open(source, ZIP_RDONLY));
-  std::vector<Literal> leaves;
-  int64_t arrays = 0;
-  for (const Instruction* value : values) {
-    for (const ShapeIndex& index : value->shape().LeafIndices()) {
-      const Shape& shape = value->shape().at(index);
-      const auto leaf = shape.is_token() ? Literal() : ReadArray(archive.get(), arrays++, shape);
-      if (!leaf.ok()) {
-        return absl::InvalidArgumentError(Cat("arr_", arrays - 1, ", for ",
-                                              DescribeLeaf(*value, index), ", ",
-                                              leaf.status().message()));
-      }
-      leaves.push_back(*leaf);
-    }
-  }
-  if (const int64_t found = zip_get_num_entries(archive.get(), 0); found != arrays) {
-    return absl::InvalidArgumentError(Cat("found ", found, " arrays, expected ", arrays));
-  }
-  return leaves;
-}
-
-absl::StatusOr<std::vector<Literal>> ReadLeaves(const std::string& path, InstructionSpan values) {
-  FERRY_ASSIGN_OR_RETURN(const std::string npz, ReadFile(path));
-  absl::StatusOr<std::vector<Literal>> leaves = ParseLeaves(npz, values);
-  if (leaves.ok()) return leaves;
-  return absl::Status(leaves.status().code(), Cat(path, ": ", leaves.status().message()));
+absl::StatusOr<std::vector<Literal>> LeavesOf(absl::StatusOr<MatchedArrays> matched) {
+  FERRY_RETURN_IF_ERROR(matched.status());
+  return std::move(matched->leaves);
 }
 
 // `header` and `array` must outlive the closing of `archive`.
@@ -133,16 +102,44 @@ absl::StatusOr<std::string> Contents(zip_source_t* source) {
 
 }  // namespace
 
+absl::StatusOr<ArrayEntries> ListNpz(std::string_view bytes) {
+  if (bytes.empty()) return absl::InvalidArgumentError("not an .npz archive: the file is empty");
+  const Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr));
+  FERRY_ASSIGN_OR_RETURN(const std::shared_ptr<zip_t> archive, Open(source, ZIP_RDONLY));
+  ArrayEntries entries(zip_get_num_entries(archive.get(), 0));
+  for (int64_t index = 0; index < std::ssize(entries); ++index) {
+    ArrayEntry& entry = entries[index];
+    const char* name = zip_get_name(archive.get(), index, 0);
+    if (name == nullptr) return ZipError("not an .npz archive", zip_get_error(archive.get()));
+    entry.key = std::string(absl::StripSuffix(name, ".npy"));
+    // A fault shows when the entry is read, where it is known what that is for.
+    UseEntry(archive.get(), index, /*is_whole=*/false, [&](ReadExactly read, uint64_t size) {
+      FERRY_ASSIGN_OR_RETURN(entry.stored, ReadNpyHeader(read, size));
+      return absl::OkStatus();
+    }).IgnoreError();
+    entry.read = [archive, index](const Shape& expected) -> absl::StatusOr<Literal> {
+      absl::StatusOr<Literal> array;
+      FERRY_RETURN_IF_ERROR(
+          UseEntry(archive.get(), index, /*is_whole=*/true, [&](ReadExactly read, uint64_t size) {
+            return (array = ReadNpy(read, size, expected)).status();
+          }));
+      return array;
+    };
+  }
+  return entries;
+}
+
 absl::StatusOr<std::vector<Literal>> ParseArguments(std::string_view npz, const Module& module) {
-  return ParseLeaves(npz, module.entry()->parameters());
+  FERRY_ASSIGN_OR_RETURN(const ArrayEntries entries, ListNpz(npz));
+  return LeavesOf(MatchArrays(entries, module.entry()->parameters()));
 }
 
 absl::StatusOr<std::vector<Literal>> ReadArguments(const std::string& path, const Module& module) {
-  return ReadLeaves(path, module.entry()->parameters());
+  return LeavesOf(ReadArrayFiles({path}, module.entry()->parameters()));
 }
 
 absl::StatusOr<std::vector<Literal>> ReadResults(const std::string& path, const Module& module) {
-  return ReadLeaves(path, {module.entry()->root()});
+  return LeavesOf(ReadArrayFiles({path}, {module.entry()->root()}));
 }
 
 absl::StatusOr<std::string> SerializeNpz(absl::Span<const Literal> leaves) {

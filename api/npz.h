@@ -1,5 +1,6 @@
 // Arguments and results as NumPy's .npz archives: arr_0, arr_1, ... are the array leaves in order.
-// Tokens have no entry. Arrays hold logical values, whatever layout a module gives them.
+// For other keys and formats, see arrays/array_files.h. Tokens have no entry. Arrays hold logical
+// values, whatever layout a module gives them.
 #pragma once
 
 #include <string>

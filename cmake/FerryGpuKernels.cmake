@@ -3,7 +3,7 @@
 find_program(FERRY_GPU_CLANG NAMES clang++-22 clang++ REQUIRED)
 
 set(FERRY_GPU_FLAGS.cu -x cuda --offload-arch=sm_75 --cuda-feature=+ptx70 -S)
-set(FERRY_GPU_FLAGS.hip -x hip --offload-arch=gfx908,gfx90a -mcode-object-version=4 -c)
+set(FERRY_GPU_FLAGS.hip -x hip --offload-arch=gfx908,gfx90a,gfx942,gfx1100 -mcode-object-version=4 -c)
 
 # Compiles each kernel <folder>/<name>.cu or .hip, for `target` to include as "<folder>/<name>.inc".
 function(ferry_embed_gpu_kernels target)

@@ -6,7 +6,7 @@
 
 include(CMakePackageConfigHelpers)
 
-# Within lib/, where they would hide the system's. LLVM looks for its own needs in $ORIGIN/../lib.
+# Within lib/, where they would hide the system's.
 set(bundled bundled/lib)
 
 # Unlike a RUNPATH, an RPATH also serves the libraries that these load.
@@ -42,6 +42,7 @@ install(FILES LICENSE DESTINATION share/ferry COMPONENT development)
 find_library(FERRY_OPENBLAS libopenblas.so.0)
 install(CODE "set(ferry [[$<TARGET_FILE:ferry>]])"
         CODE "set(openblas [[${FERRY_OPENBLAS}]])"
+        CODE "set(cudnn_frontend [[${FERRY_CUDNN_FRONTEND_DIR}]])"
         CODE "set(bundled ${bundled})"
         SCRIPT ${CMAKE_CURRENT_LIST_DIR}/InstallDependencies.cmake
         COMPONENT dependencies EXCLUDE_FROM_ALL)

@@ -3,6 +3,11 @@
 set(FERRY_COMPONENTS support ir passes runtime codegen api)
 list(TRANSFORM FERRY_COMPONENTS REPLACE "(.+)" "$<TARGET_OBJECTS:ferry_\\1>" OUTPUT_VARIABLE objects)
 add_library(ferry SHARED ${objects})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(ferry PRIVATE ${CMAKE_CURRENT_LIST_DIR}/older_symbols.c)
+  target_link_options(ferry PRIVATE
+    LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
+endif()
 add_library(ferry::ferry ALIAS ferry)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/ferry.map)

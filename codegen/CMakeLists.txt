@@ -17,10 +17,20 @@ set(mlir_libraries
   VectorInterfaces VectorToLLVM ViewLikeInterface)
 list(TRANSFORM mlir_libraries REPLACE "(.+)" "${LLVM_LIBRARY_DIR}/libMLIR\\1.a")
 
+# LLVM's archives too: its shared library is several times the size, and ties Ferry to a newer glibc.
+execute_process(
+  COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles x86codegen x86asmparser
+          nvptxcodegen amdgpucodegen orcjit passes irreader linker
+  OUTPUT_VARIABLE llvm_libraries OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(llvm_libraries)
+find_package(ZLIB REQUIRED)
+find_library(ZSTD_LIBRARY NAMES zstd libzstd.so.1 REQUIRED)
+
 ferry_component(PUBLIC ferry_passes ferry_runtime
-                PRIVATE "$<LINK_GROUP:RESCAN,${mlir_libraries}>" LLVM)
+                PRIVATE "$<LINK_GROUP:RESCAN,${mlir_libraries}>" ${llvm_libraries} ZLIB::ZLIB
+                        ${ZSTD_LIBRARY})
 target_include_directories(ferry_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-set_source_files_properties(backends/amdgpu.cc PROPERTIES
+set_source_files_properties(backends/toolchain.cc PROPERTIES
   COMPILE_DEFINITIONS FERRY_LLVM_TOOLS_DIR="${LLVM_TOOLS_BINARY_DIR}")
 # The kernel cache tells builds of Ferry apart by this.
 target_link_options(ferry_codegen INTERFACE LINKER:--build-id)

@@ -37,7 +37,7 @@ struct KernelCompiler::State {
     }
     FERRY_ASSIGN_OR_RETURN(std::vector<KernelImage> images,
                            CompileImages(*backend, builder, loops));
-    FERRY_RETURN_IF_ERROR(entry.Write(images));
+    cache_status = entry.Write(images);
     return images;
   }
 
@@ -48,6 +48,7 @@ struct KernelCompiler::State {
   std::string emitted;  // The keys of `plans`, in order, with their kernels' names.
   std::string cache_folder;
   bool cache_hit = false;
+  absl::Status cache_status;
 };
 
 KernelCompiler::KernelCompiler(const Target& target, std::string cache_folder)
@@ -68,6 +69,7 @@ absl::StatusOr<KernelPlan> KernelCompiler::Add(const Instruction& step,
   if (const auto known = state_->plans.find(key); known != state_->plans.end())
     return known->second;
 
+  FERRY_RETURN_IF_ERROR(CheckRoomForLlvm(0));
   FERRY_ASSIGN_OR_RETURN(KernelPlan plan, EmitStep(state_->builder, step, shared));
   FERRY_RETURN_IF_ERROR(state_->builder.status());
   Append(state_->emitted, key, "\n");
@@ -98,10 +100,12 @@ int64_t KernelCompiler::ScratchBytes(const Instruction& step, const Target& targ
 
 absl::StatusOr<std::vector<KernelImage>> KernelCompiler::Compile() {
   FERRY_ASSIGN_OR_RETURN(std::vector<KernelImage> images, state_->CompileOrRecall());
+  FERRY_RETURN_IF_ERROR(CheckRoomForLlvm(0));
   return FinishImages(*state_->backend, std::move(images));
 }
 
 bool KernelCompiler::cache_hit() const { return state_->cache_hit; }
+const absl::Status& KernelCompiler::cache_status() const { return state_->cache_status; }
 
 absl::StatusOr<std::string> KernelCompiler::EmitMlir() { return PrintMlir(state_->builder); }
 

@@ -53,6 +53,8 @@ class KernelCompiler {
   // Compiles on all cores. Each launch's kernel is in one of the images.
   absl::StatusOr<std::vector<KernelImage>> Compile();
   bool cache_hit() const;
+  // Why Compile could not keep its code. That is no reason to fail.
+  const absl::Status& cache_status() const;
 
   // All kernels as one unit, for people and for other tools.
   absl::StatusOr<std::string> EmitMlir();

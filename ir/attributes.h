@@ -227,6 +227,24 @@ struct RngBitGeneratorAttrs {
   friend bool operator==(const RngBitGeneratorAttrs&, const RngBitGeneratorAttrs&) = default;
 };
 
+enum class RngDistribution : uint8_t { kUniform, kNormal };
+
+struct RngAttrs {
+  RngDistribution distribution = RngDistribution::kUniform;
+  friend bool operator==(const RngAttrs&, const RngAttrs&) = default;
+};
+
+struct RngStateAttrs {
+  int64_t delta = 0;
+  friend bool operator==(const RngStateAttrs&, const RngStateAttrs&) = default;
+};
+
+struct BatchNormAttrs {
+  double epsilon = 0;
+  int64_t feature_index = 0;
+  friend bool operator==(const BatchNormAttrs&, const BatchNormAttrs&) = default;
+};
+
 // The first four are XLA's. Ferry inlines the fusions it is given and forms its own, whose kind
 // selects the emitter or, for kGemm, the BLAS.
 enum class FusionKind : uint8_t {
@@ -279,7 +297,7 @@ using Attributes =
                  PadAttrs, GatherAttrs, ScatterAttrs, WindowAttrs, SortAttrs, TopKAttrs, DotAttrs,
                  ConvolutionAttrs, FftAttrs, CholeskyAttrs, TriangularSolveAttrs,
                  RngBitGeneratorAttrs, FusionAttrs, CustomCallAttrs, AsyncAttrs, CollectiveAttrs,
-                 RaggedDotAttrs, AttentionAttrs>;
+                 RaggedDotAttrs, AttentionAttrs, RngAttrs, RngStateAttrs, BatchNormAttrs>;
 
 // The default value of the alternative that `opcode` takes.
 Attributes DefaultAttributes(Opcode opcode);

@@ -21,7 +21,7 @@ constexpr auto kAnnotations = std::to_array<std::string_view>(
 
 struct ExternalTargets {
   std::mutex mutex;
-  std::set<std::string> names;
+  std::set<std::string> names = {std::string(kAdvanceRandomCounter)};
 };
 
 ExternalTargets& Externals() {
@@ -48,6 +48,9 @@ std::string BackendConfig(const Instruction& call) {
 }
 
 absl::Status CheckBuiltInCustomCall(const Instruction& call) {
+  if (call.IsCustomCall(kHostExecute) && call.callees().empty()) {
+    return ErrorAt(call, "this HostExecute has no called_computations, so there is nothing to run");
+  }
   if (IsAnnotation(call) || call.IsCustomCall(kAllocateBuffer) || call.IsCustomCall(kHostExecute)) {
     return absl::OkStatus();
   }

@@ -15,8 +15,8 @@ constexpr size_t kMaxSearchedUsers = 16;
 constexpr std::string_view kComputeType = "_xla_compute_type";
 
 bool DeclaresSideEffect(const Instruction& instruction) {
-  return instruction.Is(Opcode::kCustomCall) &&
-         instruction.attrs<CustomCallAttrs>().has_side_effect;
+  return instruction.Is(Opcode::kCustomCall) ? instruction.attrs<CustomCallAttrs>().has_side_effect
+                                             : instruction.Has(kHasEffect);
 }
 
 }  // namespace

@@ -85,7 +85,8 @@ class Instruction {
   void AddControlPredecessor(Instruction* predecessor);
   void DropControlDependencies();
 
-  // Whether it must run even if unused: a custom call that says so, here or in a callee.
+  // Whether it must run even if unused: by its opcode, or as a custom call that says so. Here or in
+  // a callee.
   bool HasSideEffect() const;
 
   // Values are as written, quotes included; the accessors below add and strip the quotes.
@@ -148,5 +149,7 @@ inline constexpr std::string_view kMoveToHost = "MoveToHost";
 inline constexpr std::string_view kMoveToDevice = "MoveToDevice";
 inline constexpr std::string_view kAllocateBuffer = "AllocateBuffer";
 inline constexpr std::string_view kHostExecute = "HostExecute";
+// Gives the process's random counter as a u64[2], and adds its backend_config to it.
+inline constexpr std::string_view kAdvanceRandomCounter = "ferry_advance_random_counter";
 
 }  // namespace ferry

@@ -18,6 +18,8 @@ enum OpcodeTrait : uint8_t {
   kMovesData = 1 << 3,  // Rearranges elements without arithmetic.
   kCallsComputation = 1 << 4,
   kCollective = 1 << 5,
+  kHasEffect = 1 << 6,  // Runs even if unused, and in the order of the text.
+  kNeedsPeer = 1 << 7,  // Talks to another program. It is read, verified and printed, but not run.
 };
 
 inline constexpr int kVariadic = -1;

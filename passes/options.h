@@ -9,6 +9,7 @@
 namespace ferry {
 
 class LibraryProbe;
+class Progress;
 struct Plan;
 
 struct CompileOptions {
@@ -54,6 +55,9 @@ struct CompileOptions {
   // Gives each result that has no donor the home of an argument of its shape, in order. For callers
   // that feed results back as arguments, which would otherwise have to move them for every run.
   bool pair_homes = false;
+
+  // Is told of each pass, and can cancel the compilation between two.
+  std::shared_ptr<Progress> progress;
 };
 
 }  // namespace ferry

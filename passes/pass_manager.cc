@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "ferry/ir/verifier.h"
 #include "ferry/passes/attention/catalog.h"
+#include "ferry/support/progress.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -67,6 +68,7 @@ class Runner {
  private:
   absl::StatusOr<bool> Run(const Pass& pass) {
     const auto start = std::chrono::steady_clock::now();
+    if (options_.progress != nullptr) FERRY_RETURN_IF_ERROR(options_.progress->Step(pass.name));
     FERRY_ASSIGN_OR_RETURN(const bool changed, pass.run(module_, options_));
     if (changed) module_.Compact();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

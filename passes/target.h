@@ -26,9 +26,19 @@ struct Hardware {
   double attention_flops = 0;
   double attention_gradient_flops = 0;
   double convolution_flops = 0;
-  double grouped_flops = 0;  // Of grouped products on 16-bit floats.
+  double grouped_flops = 0;        // Of grouped products on 16-bit floats.
+  int64_t host_memory_bytes = 0;   // Like memory_bytes.
+  int64_t total_memory_bytes = 0;  // Likewise for both together, where they are one memory.
+  // Each of these may be zero, for the estimate that follows from the figures above.
+  double arithmetic_rate = 0;    // Simple instructions in fused kernels.
+  double solver_flops = 0;       // Of triangular solves and factorisations.
+  double host_call_seconds = 0;  // The fixed cost of one call of host compute.
+  // A step whose arrays fit in `cache_bytes` moves them at `cache_rate`. At twice that size the
+  // cache is of no help.
+  int64_t cache_bytes = 0;
+  double cache_rate = 0;
 
-  // For one of those four, which a description may leave out.
+  // For a library's rate, which a description may leave out.
   double OrMatrixRate(double flops) const { return flops > 0 ? flops : matrix_flops_16bit; }
 };
 
@@ -41,12 +51,14 @@ struct Target {
   static Target Cpu();
 
   bool uses_gpu_kernels() const { return kind != Kind::kCpu; }
+  bool multiplies_bf16() const { return name != "sm_75"; }  // In its BLAS.
 
   Kind kind = Kind::kCpu;
   std::string name;
   int warp_size = 1;
   int core_count = 1;  // Multiprocessors, compute units or CPU cores.
   Hardware hardware;
+  int64_t most_launch_threads = 0;  // Zero if only the count of blocks is bounded.
 };
 
 }  // namespace ferry

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ferry/ir/custom_calls.h"
+#include "ferry/runtime/random_counter.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -90,6 +91,8 @@ absl::Status RegisterCustomKernel(const std::string& target, Platform platform, 
 
 absl::StatusOr<const CustomCallHandler*> FindCustomCall(const std::string& target,
                                                         Platform platform) {
+  static const auto* const kAdvance = new CustomCallHandler(AdvanceRandomCounter);
+  if (target == kAdvanceRandomCounter) return kAdvance;
   Registry& registry = GlobalRegistry();
   const std::scoped_lock lock(registry.mutex);
   const auto found = registry.handlers.find({target, platform});

@@ -44,14 +44,18 @@ absl::StatusOr<void*> Device::FindState(TypeId type, absl::FunctionRef<NewState(
   for (const auto& [id, state] : states_) {
     if (id == type) return state.get();
   }
-  FERRY_RETURN_IF_ERROR(MakeCurrent());
-  FERRY_ASSIGN_OR_RETURN(std::shared_ptr<void> state, create());
-  return states_.emplace_back(type, std::move(state)).second.get();
+  NewState state;
+  FERRY_RETURN_IF_ERROR(WhileCurrent([&] { return (state = create()).status(); }));
+  return states_.emplace_back(type, *std::move(state)).second.get();
 }
 
 void Device::DestroyStates() {
-  WarnIfError(MakeCurrent());
-  while (!states_.empty()) states_.pop_back();
+  const auto destroy = [this] {
+    while (!states_.empty()) states_.pop_back();
+    return absl::OkStatus();
+  };
+  WarnIfError(WhileCurrent(destroy));
+  destroy().IgnoreError();  // If the context is lost, they have to go without it.
 }
 
 }  // namespace ferry

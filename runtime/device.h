@@ -35,6 +35,8 @@ struct DeviceDescription {
   std::string name;    // "NVIDIA H100 80GB HBM3"
   std::string target;  // For Target::FromName: "host", "sm_90a", "gfx90a", "simt64".
   int core_count = 1;
+  int driver_version = 0;  // As the driver gives it: 12080 for CUDA 12.8.
+  double memory_rate = 0;  // The peak in bytes a second, if the driver tells.
 };
 
 // One GPU, or the CPU acting as one. Thread-safe, and must outlive all that it creates.
@@ -62,8 +64,13 @@ class Device {
   virtual absl::StatusOr<std::vector<std::shared_ptr<Kernel>>> Load(const KernelImage& image) = 0;
 
   // Makes a GPU's primary context current on this thread, as vendors' libraries need it. The
-  // methods of a device and of what it creates do so themselves.
+  // methods of a device and of what it creates need no such call, and leave the thread as it was.
   virtual absl::Status MakeCurrent() { return absl::OkStatus(); }
+  // Does `work` with that context current, and then restores the thread's own.
+  virtual absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> work) { return work(); }
+
+  // Waits for all work on a GPU, that of other libraries too.
+  virtual absl::Status AwaitAllWork() { return absl::OkStatus(); }
 
   // This device's one T, such as a library's handles. The first call to succeed makes it with
   //   static absl::StatusOr<std::unique_ptr<T>> T::Create(Device&);

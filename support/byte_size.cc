@@ -2,27 +2,30 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "ferry/support/math.h"
+#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
 
 using Unit = std::pair<std::string_view, int64_t>;
 constexpr std::array<Unit, 3> kBinaryUnits = {{{"GiB", kGiB}, {"MiB", kMiB}, {"KiB", kKiB}}};
-constexpr std::array<Unit, 4> kDecimalUnits = {
-    {{"GB", 1'000'000'000}, {"MB", 1'000'000}, {"B", 1}, {"", 1}}};
 
-std::optional<int64_t> UnitSize(std::string_view name) {
-  for (const auto& [spelling, size] : kBinaryUnits) {
-    if (spelling == name) return size;
+// "gb" is decimal. A bare "g" is binary, as to ulimit, Docker and Slurm.
+std::optional<double> UnitSize(std::string_view name) {
+  if (name.empty() || name == "b" || name == "bytes") return 1;
+  const size_t prefix = std::string_view("kmgtp").find(name[0]);
+  name.remove_prefix(1);
+  if (prefix == std::string_view::npos ||
+      (!name.empty() && name != "b" && name != "i" && name != "ib")) {
+    return std::nullopt;
   }
-  for (const auto& [spelling, size] : kDecimalUnits) {
-    if (spelling == name) return size;
-  }
-  return std::nullopt;
+  return std::pow(name == "b" ? 1000 : 1024, prefix + 1);
 }
 
 }  // namespace
@@ -38,15 +41,15 @@ std::string FormatByteSize(int64_t bytes) {
 }
 
 std::optional<int64_t> ParseByteSize(std::string_view text) {
+  text = FromAbsl(absl::StripAsciiWhitespace(ToAbsl(text)));
   double count = 0;
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), count, std::chars_format::fixed);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc()) return std::nullopt;
   text.remove_prefix(end - text.data());
-  if (text.starts_with(' ')) text.remove_prefix(1);
-  const std::optional<int64_t> unit = UnitSize(text);
+  const std::optional<double> unit =
+      UnitSize(absl::AsciiStrToLower(absl::StripAsciiWhitespace(ToAbsl(text))));
   if (!unit) return std::nullopt;
-  const double bytes = count * static_cast<double>(*unit);
+  const double bytes = count * *unit;
   if (!(bytes >= 0 && bytes < 0x1p62)) return std::nullopt;
   return static_cast<int64_t>(bytes);
 }

@@ -6,9 +6,13 @@
 
 namespace ferry {
 
-inline int64_t PhysicalMemoryBytes() {
-  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
+// The most that this process may have: the machine's, unless its control group allows less.
+int64_t PhysicalMemoryBytes();
+
+// What it can take now, beyond what it has, before the system swaps or kills.
+int64_t AvailableMemoryBytes();
+
+// Whether this much more could be mapped. For libraries that would hang or abort if not.
+bool HasAddressSpaceFor(int64_t bytes);
 
 }  // namespace ferry

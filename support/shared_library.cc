@@ -1,27 +1,32 @@
 #include "ferry/support/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <vector>
 
+#include "absl/strings/str_split.h"
 #include "ferry/support/strings.h"
+#include "ferry/support/vendor_folders.h"
 
 namespace ferry {
 namespace {
 
-// The empty prefix leaves the search to the system's loader.
+// The empty prefix leaves the search to the system's loader. Wheels come before that, as they do
+// for JAX and PyTorch, which would be handed whichever library is loaded first.
 std::vector<std::string> SearchPrefixes() {
-  std::vector<std::string> prefixes = {""};
-  auto add_installation = [&](const char* root) {
-    if (root == nullptr || *root == '\0') return;
-    prefixes.push_back(Cat(root, "/lib64/"));
-    prefixes.push_back(Cat(root, "/lib/"));
-  };
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "ROCM_PATH"}) {
-    add_installation(std::getenv(variable));
+  std::vector<std::string> prefixes;
+  if (const char* given = std::getenv("LD_LIBRARY_PATH")) {
+    for (const absl::string_view folder : absl::StrSplit(given, ':', absl::SkipEmpty())) {
+      prefixes.push_back(Cat(folder, "/"));
+    }
   }
-  for (const char* root : {"/usr/local/cuda", "/opt/rocm"}) add_installation(root);
+  for (const std::string& folder : WheelFolders()) prefixes.push_back(folder + "/lib/");
+  prefixes.emplace_back();
+  for (const std::string& folder : VendorFolders()) {
+    prefixes.insert(prefixes.end(), {folder + "/lib64/", folder + "/lib/"});
+  }
   return prefixes;
 }
 
@@ -34,6 +39,9 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(std::string_view title,
   std::string obstacle;
   for (std::string_view file : files) {
     Append(tried, tried.empty() ? "" : ", ", file);
+    if (void* loaded = dlopen(Cat(file).c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD)) {
+      return SharedLibrary(loaded, Cat(title, " (", file, ")"));
+    }
     for (const std::string& prefix : prefixes) {
       const std::string path = Cat(prefix, file);
       if (void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
@@ -45,14 +53,21 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(std::string_view title,
       if (!absent && obstacle.empty()) obstacle = Cat(" (", reason, ")");
     }
   }
-  return absl::NotFoundError(Cat("cannot load ", title, ": looked for ", tried,
-                                 " on the library path and in the CUDA and ROCm folders",
-                                 obstacle));
+  return absl::NotFoundError(
+      Cat("cannot load ", title, ": looked for ", tried,
+          " on the library path, in the CUDA and ROCm folders and in NVIDIA's wheels", obstacle,
+          "; see 'ferry-run --doctor'"));
 }
 
 absl::Status SharedLibrary::status() const {
   if (missing_.empty()) return absl::OkStatus();
   return absl::NotFoundError(Cat(label_, " lacks ", missing_, "; it may be too old"));
+}
+
+std::string SharedLibrary::path() const {
+  link_map* loaded = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0 ? loaded->l_name
+                                                                            : label_;
 }
 
 void* SharedLibrary::Address(const char* symbol) const { return dlsym(handle_, symbol); }

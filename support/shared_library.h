@@ -20,9 +20,8 @@ namespace ferry {
 //   FERRY_RETURN_IF_ERROR(library.status());
 class SharedLibrary {
  public:
-  // Loads the first of `files` that the system's loader finds or that lies in a CUDA or ROCm
-  // installation: $CUDA_HOME, $CUDA_PATH, /usr/local/cuda, $ROCM_PATH or /opt/rocm. The error,
-  // which is NotFound, calls the library `title`.
+  // Loads the first of `files` that the system's loader finds or that lies in one of VendorFolders.
+  // The error, which is NotFound, calls the library `title`.
   static absl::StatusOr<SharedLibrary> Open(std::string_view title,
                                             absl::Span<const std::string_view> files);
 
@@ -42,6 +41,8 @@ class SharedLibrary {
 
   // Names every required function that is missing.
   absl::Status status() const;
+
+  std::string path() const;
 
  private:
   SharedLibrary(void* handle, std::string label) : handle_(handle), label_(std::move(label)) {}

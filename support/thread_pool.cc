@@ -6,10 +6,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <fstream>
+#include <cstdlib>
+#include <exception>
 #include <thread>
 
+#include "absl/strings/numbers.h"
+#include "ferry/support/control_group.h"
 #include "ferry/support/math.h"
+#include "ferry/support/physical_memory.h"
 #include "ferry/support/status.h"
 #include "ferry/support/wait_point.h"
 
@@ -19,12 +23,14 @@ namespace {
 constexpr int kCacheLine = 64;
 
 int CountUsableCores() {
+  constexpr int kMostThreads = 4096;
+  const char* given = std::getenv("FERRY_CPU_THREADS");
+  if (int count = 0; given != nullptr && absl::SimpleAtoi(given, &count) && count > 0) {
+    return std::min(count, kMostThreads);
+  }
   int64_t cores = std::thread::hardware_concurrency();
   if (cpu_set_t mask; sched_getaffinity(0, sizeof(mask), &mask) == 0) cores = CPU_COUNT(&mask);
-  int64_t quota = 0;
-  int64_t period = 0;
-  std::ifstream limit("/sys/fs/cgroup/cpu.max");
-  if (limit >> quota >> period && period > 0) cores = std::min(cores, CeilDiv(quota, period));
+  cores = std::min(cores, ReadControlGroupLimits().cores.value_or(cores));
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
@@ -37,7 +43,12 @@ struct Loop {
       if (left <= 0) return;
       const int64_t size = RoundUp(CeilDiv(left, shares), grain);
       const int64_t begin = next.fetch_add(size, std::memory_order_relaxed);
-      if (begin < count) body(begin, std::min(begin + size, count));
+      try {
+        if (begin < count) body(begin, std::min(begin + size, count));
+      } catch (...) {
+        if (!has_thrown.exchange(true)) thrown = std::current_exception();
+        next = count;
+      }
     }
   }
 
@@ -45,6 +56,8 @@ struct Loop {
   int64_t count;
   int64_t grain;
   int64_t shares;
+  std::atomic<bool> has_thrown = false;
+  std::exception_ptr thrown;  // For the caller, since on a worker it would end the process.
   alignas(kCacheLine) std::atomic<int64_t> next = 0;
 };
 
@@ -60,8 +73,10 @@ struct alignas(kCacheLine) Slot {
 class ThreadPool {
  public:
   explicit ThreadPool(int workers) {
-    // A worker that cannot be started only leaves more of each loop to the others.
-    for (int i = 0; i < workers; ++i) {
+    // A worker that is not started only leaves more of each loop to the others. Under a cap, its
+    // stack and its heap would take what the program needs.
+    constexpr int64_t kRoomToSpare = 512 * kMiB;
+    for (int i = 0; i < workers && HasAddressSpaceFor(kRoomToSpare); ++i) {
       pthread_t thread;
       if (pthread_create(&thread, nullptr, Work, this) == 0) pthread_detach(thread);
     }
@@ -124,6 +139,7 @@ void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t, int64_t)> body, 
   static ThreadPool& pool = *new ThreadPool(UsableCoreCount() - 1);
   Loop loop{.body = body, .count = count, .grain = grain, .shares = 4 * threads};
   pool.Run(loop, static_cast<int>(threads) - 1);
+  if (loop.thrown) std::rethrow_exception(loop.thrown);
 }
 
 }  // namespace ferry

@@ -7,8 +7,8 @@
 
 namespace ferry {
 
-// The cores that the affinity mask and the control group's quota leave this process: the most
-// threads that work on one loop, its caller included.
+// The cores that the affinity mask and the control group's quota leave this process, or else
+// $FERRY_CPU_THREADS: the most threads that work on one loop, its caller included.
 int UsableCoreCount();
 
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are done.

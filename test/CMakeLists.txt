@@ -50,9 +50,8 @@ if(FERRY_BUILD_PYTHON)
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(plugin PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
   endif()
-  # Built here so that it is linted; the test that loads it builds its own.
-  add_library(idle_driver OBJECT python/Inputs/idle_driver.c)
-  target_compile_definitions(idle_driver PRIVATE MAJOR=9)
+  # Built here so that they are linted; the test that loads them builds its own.
+  add_library(idle_drivers OBJECT python/Inputs/idle_driver.c python/Inputs/idle_hip.c)
 endif()
 
 # Built here so that they are linted; test/package/check.py runs them against an installed Ferry.
@@ -65,3 +64,7 @@ endforeach()
 
 add_subdirectory(fuzz)
 add_subdirectory(differential)
+
+# So that no test sees the developer's calibration.
+get_property(tests DIRECTORY PROPERTY TESTS)
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT XDG_CONFIG_HOME=${CMAKE_CURRENT_BINARY_DIR}/none)

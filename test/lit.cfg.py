@@ -40,6 +40,7 @@ config.substitutions += [
 ]
 
 config.environment["PATH"] = path
+config.environment["XDG_CONFIG_HOME"] = str(Path(config.test_exec_root) / "none")  # No calibration.
 for name, value in os.environ.items():
     if name.startswith(("CUDA_", "FERRY_", "HIP_", "ROCM_")):
         config.environment[name] = value

@@ -1,6 +1,6 @@
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${FERRY_INCLUDE_DIR}/ferry/tools SYMBOLIC)
 
-add_library(ferry_flags STATIC flags.cc)
+add_library(ferry_flags OBJECT flags.cc progress_line.cc running_short.cc)
 target_compile_definitions(ferry_flags PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferry_flags PUBLIC ferry)
 

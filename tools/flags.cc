@@ -93,6 +93,13 @@ Flag CountFlag(std::string usage, std::string help, int64_t& target, int64_t lea
           }};
 }
 
+Flag MachineFlag(std::string help, std::optional<MachineDescription>& target) {
+  return {"--machine=NAME|FILE", std::move(help), [&target](std::string_view name) -> absl::Status {
+            FERRY_ASSIGN_OR_RETURN(target, FindMachine(std::string(name)));
+            return absl::OkStatus();
+          }};
+}
+
 std::vector<Flag> CompileOptionFlags(CompileOptions& options) {
   return {
       SizeFlag("--device-memory-limit=SIZE", "Fit in this much, arguments and results included",

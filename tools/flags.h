@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "ferry/passes/machine.h"
 #include "ferry/passes/options.h"
 
 namespace ferry {
@@ -29,6 +30,8 @@ struct Flag {
 Flag SwitchFlag(std::string usage, std::string help, bool& target, bool value = true);
 Flag TextFlag(std::string usage, std::string help, std::string& target);
 Flag CountFlag(std::string usage, std::string help, int64_t& target, int64_t least = 0);
+
+Flag MachineFlag(std::string help, std::optional<MachineDescription>& target);
 
 // One for each field of CompileOptions but the target, which the tools choose in different ways.
 std::vector<Flag> CompileOptionFlags(CompileOptions& options);

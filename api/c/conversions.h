@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "ferry/api/ferry_c.h"
 #include "ferry/ir/shape.h"
+#include "ferry/support/out_of_memory.h"
 
 struct FerryError {
   absl::StatusCode code;
@@ -17,8 +18,9 @@ namespace ferry {
 
 template <typename Body>
 FerryError* Guard(bool has_pointers, Body body) {
-  const absl::Status status =
-      has_pointers ? body() : absl::InvalidArgumentError("a pointer that is needed is null");
+  const absl::Status status = has_pointers
+                                  ? CatchingOutOfMemory(body)
+                                  : absl::InvalidArgumentError("a pointer that is needed is null");
   return status.ok() ? nullptr : new FerryError{status.code(), std::string(status.message())};
 }
 

@@ -8,9 +8,9 @@
 #include "ferry/api/ferry.h"
 #include "ferry/api/pjrt/options.h"
 #include "ferry/api/pjrt/serving.h"
+#include "ferry/api/this_machine.h"
 #include "ferry/runtime/custom_call_registry.h"
 #include "ferry/support/byte_size.h"
-#include "ferry/support/math.h"
 #include "ferry/support/strings.h"
 
 void PJRT_Client::ShowWarnings() const {
@@ -31,14 +31,6 @@ Options OptionsOf(const PJRT_Client_Create_Args& args) {
     if (it.type == PJRT_NamedValue_kBool) value = it.bool_value ? "true" : "false";
   }
   return options;
-}
-
-// Libraries' handles and work areas, and kernels, need room beside the arrays. The rounding keeps
-// plans, and so the persistent cache's keys, from changing with every megabyte that others use.
-int64_t DefaultLimit(int64_t free_bytes) {
-  constexpr int64_t kGranule = 256 * kMiB;
-  const int64_t usable = free_bytes - std::max(free_bytes / 32, std::min(free_bytes / 4, kGiB));
-  return usable > kGranule ? usable / kGranule * kGranule : usable;
 }
 
 // JAX's persistent cache takes a program for any client with the same text.
@@ -68,7 +60,7 @@ absl::Status CreateClient(PJRT_Client_Create_Args& args) {
   client->exact_f32 = settings.exact_f32;
   FERRY_ASSIGN_OR_RETURN(const std::optional<int64_t> free_bytes, device.FreeMemory());
   if (free_bytes && !client->limits.device_bytes) {
-    client->limits.device_bytes = DefaultLimit(*free_bytes);
+    client->limits.device_bytes = LessHeadroom(*free_bytes);
   } else if (free_bytes && client->limits.device_bytes > free_bytes) {
     device.Warn(Cat("the device limit is ", FormatByteSize(*client->limits.device_bytes),
                     ", but only ", FormatByteSize(*free_bytes), " are free"));

@@ -90,7 +90,8 @@ absl::StatusOr<CompileOptions> OptionsFor(PJRT_Client& client, const Options& gi
     return a && b ? std::min(a, b) : std::max(a, b);
   };
   // As the device's size and not as a limit, so that what fits is compiled with no search.
-  options.target.hardware.memory_bytes = client.limits.device_bytes.value_or(0);
+  if (client.limits.device_bytes)
+    options.target.hardware.memory_bytes = *client.limits.device_bytes;
   if (settings.limits.device_bytes) {
     options.device_memory_limit = lower(settings.limits.device_bytes, client.limits.device_bytes);
   }

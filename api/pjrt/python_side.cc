@@ -21,6 +21,7 @@ using Unlocked = void (*)(void (*work)(void*), void* context);
 struct PythonSide {
   Translator translate = nullptr;
   Unlocked unlocked = nullptr;
+  bool (*is_interrupted)() = nullptr;
   std::array<int64_t, 3> stablehlo_version = {};
 
   std::mutex mutex;
@@ -105,25 +106,38 @@ std::shared_ptr<const void> KeepCallbacks(const Program& program) {
 void SetCurrentDevice(const std::shared_ptr<ManagedDevice>& device) {
   const std::scoped_lock lock(Side().mutex);
   Side().device = device;
+  device->executor()->run_queue().set_impatience(Side().is_interrupted);
 }
 
 // What ferry/_plugin.py calls.
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
 extern "C" {
 
-void ferry_pjrt_attach(Translator translate, Unlocked unlocked, const int64_t* stablehlo_version) {
+void ferry_pjrt_attach(Translator translate, Unlocked unlocked, bool (*is_interrupted)(),
+                       const int64_t* stablehlo_version) {
   Side().translate = translate;
   Side().unlocked = unlocked;
+  Side().is_interrupted = is_interrupted;
   std::copy_n(stablehlo_version, 3, Side().stablehlo_version.begin());
 }
 
 // Waits for all runs, which may call Python, before that ends. Later exit handlers can still
 // compile.
-void ferry_pjrt_prepare_for_exit() {
+void ferry_pjrt_prepare_for_exit(bool cancels) {
   if (const std::shared_ptr<ManagedDevice> device = CurrentDevice()) {
+    device->executor()->run_queue().set_impatience(nullptr);
+    device->SetCancelled(cancels);
     device->executor()->run_queue().Drain();
+    device->SetCancelled(false);
   }
   Side().unlocked = nullptr;
+}
+
+const char* ferry_pjrt_platform() {
+  const std::shared_ptr<ManagedDevice> device = CurrentDevice();
+  const Platform platform =
+      device ? device->executor()->device().description().platform : Platform::kHost;
+  return Spelling(platform).data();  // NOLINT(*-stringview-data-usage): a string literal.
 }
 
 bool ferry_pjrt_uses_callback(const char* name) {

@@ -1,8 +1,9 @@
-// Code objects for AMD's GPUs with 64-lane waves.
+// Code objects for AMD's GPUs.
 #include <filesystem>
 
 #include "ferry/codegen/backends/backend.h"
 #include "ferry/codegen/backends/llvm_support.h"
+#include "ferry/codegen/backends/toolchain.h"
 #include "ferry/codegen/mlir/hooks.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
@@ -12,6 +13,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/TargetParser.h"
 
 namespace ferry {
 namespace {
@@ -21,7 +23,7 @@ namespace intrinsics = llvm::Intrinsic;
 // Every ROCm release since 4.1 loads this version.
 constexpr int kCodeObjectVersion = 400;
 
-void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
+void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions, int wave_size) {
   ReplaceHook(kernel, kBlockIdHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst&) {
     return ReadId(builder, intrinsics::amdgcn_workgroup_id_x, dimensions.blocks);
   });
@@ -36,32 +38,36 @@ void ReplaceGpuOperations(llvm::Function& kernel, LaunchDimensions dimensions) {
     builder.CreateFence(llvm::AtomicOrdering::Acquire, block);
     return nullptr;
   });
-  ReplaceHook(kernel, kShuffleXorHook, [](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
-    llvm::Value* lane =
-        builder.CreateAnd(builder.CreateIntrinsic(intrinsics::amdgcn_workitem_id_x, {}), 63);
+  ReplaceHook(kernel, kShuffleXorHook, [&](llvm::IRBuilder<>& builder, llvm::CallInst& call) {
+    llvm::Value* lane = builder.CreateAnd(
+        builder.CreateIntrinsic(intrinsics::amdgcn_workitem_id_x, {}), wave_size - 1);
     llvm::Value* source = builder.CreateXor(lane, call.getArgOperand(1));
     return builder.CreateIntrinsic(intrinsics::amdgcn_ds_bpermute,
                                    {builder.CreateShl(source, 2), call.getArgOperand(0)});
   });
 }
 
-absl::Status LinkDeviceLibraries(llvm::Module& module, std::string_view processor) {
+absl::Status LinkDeviceLibraries(llvm::Module& module, std::string_view processor, int wave_size) {
   const std::string needed = FindUndefined(module, "__ocml_");
   if (needed.empty()) return absl::OkStatus();
-  const std::string folder = FirstExisting({"$ROCM_PATH/amdgcn/bitcode", "/opt/rocm/amdgcn/bitcode",
-                                            "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"});
-  if (folder.empty()) {
-    return absl::NotFoundError(Cat("a kernel needs ", needed,
-                                   " from ROCm's device libraries, which were not found; install "
-                                   "rocm-device-libs, or set ROCM_PATH"));
+  const absl::StatusOr<std::string> folder = FindRocmBitcodeFolder();
+  if (!folder.ok()) {
+    return absl::NotFoundError(Cat("a kernel needs ", needed, ", but ", folder.status().message()));
   }
-  FERRY_RETURN_IF_ERROR(LinkBitcode(module, Cat(folder, "/ocml.bc")));
+  FERRY_RETURN_IF_ERROR(LinkBitcode(module, Cat(*folder, "/ocml.bc")));
   // Each of these sets one of the library's options. Newer releases have dropped some.
-  const std::string isa = Cat("isa_version_", processor.substr(std::string_view("gfx").size()));
-  for (const char* option : {"correctly_rounded_sqrt_on", "daz_opt_off", "finite_only_off",
-                             "unsafe_math_off", "wavefrontsize64_on", isa.c_str()}) {
-    const std::string path = Cat(folder, "/oclc_", option, ".bc");
+  for (const char* option :
+       {"correctly_rounded_sqrt_on", "daz_opt_off", "finite_only_off", "unsafe_math_off",
+        wave_size == 64 ? "wavefrontsize64_on" : "wavefrontsize64_off"}) {
+    const std::string path = Cat(*folder, "/oclc_", option, ".bc");
     if (llvm::sys::fs::exists(path)) FERRY_RETURN_IF_ERROR(LinkBitcode(module, path));
+  }
+  // Likewise, but a release has no file for processors that came after it.
+  if (llvm::GlobalVariable* version = module.getNamedGlobal("__oclc_ISA_version")) {
+    const llvm::AMDGPU::IsaVersion isa = llvm::AMDGPU::getIsaVersion(processor);
+    version->setInitializer(llvm::ConstantInt::get(
+        version->getValueType(), 1000 * isa.Major + 100 * isa.Minor + isa.Stepping));
+    version->setLinkage(llvm::GlobalValue::InternalLinkage);
   }
   for (llvm::Function& function : module) {
     if (!function.hasInternalLinkage()) continue;
@@ -71,17 +77,10 @@ absl::Status LinkDeviceLibraries(llvm::Module& module, std::string_view processo
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> FindLinker() {
-  std::string known = FirstExisting(
-      {FERRY_LLVM_TOOLS_DIR "/ld.lld", "$ROCM_PATH/llvm/bin/ld.lld", "/opt/rocm/llvm/bin/ld.lld"});
-  if (!known.empty()) return known;
-  if (const auto on_path = llvm::sys::findProgramByName("ld.lld")) return *on_path;
-  return absl::NotFoundError("AMD code objects are linked with ld.lld, which was not found");
-}
-
 class AmdgpuBackend final : public Backend {
  public:
-  explicit AmdgpuBackend(std::string processor) : processor_(std::move(processor)) {}
+  explicit AmdgpuBackend(const Target& target)
+      : processor_(target.name), wave_size_(target.warp_size) {}
 
   KernelImage::Format format() const override { return KernelImage::Format::kAmdCodeObject; }
 
@@ -92,7 +91,9 @@ class AmdgpuBackend final : public Backend {
     LLVMInitializeAMDGPUAsmPrinter();
   }
 
-  Machine machine() const override { return {"amdgcn-amd-amdhsa", processor_, "+wavefrontsize64"}; }
+  Machine machine() const override {
+    return {"amdgcn-amd-amdhsa", processor_, Cat("+wavefrontsize", wave_size_)};
+  }
 
   absl::Status Adapt(llvm::Module& module, absl::Span<const KernelLaunch> kernels) const override {
     module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
@@ -102,14 +103,14 @@ class AmdgpuBackend final : public Backend {
       kernel.addFnAttr("amdgpu-flat-work-group-size", Cat("1,", dimensions.threads));
       // Hidden arguments would have the runtime set up services that no kernel here uses.
       kernel.addFnAttr("amdgpu-no-implicitarg-ptr");
-      ReplaceGpuOperations(kernel, dimensions);
+      ReplaceGpuOperations(kernel, dimensions, wave_size_);
       AdaptGpuMemory(kernel, "agent");
     }
-    return LinkDeviceLibraries(module, processor_);
+    return LinkDeviceLibraries(module, processor_, wave_size_);
   }
 
   absl::StatusOr<std::string> Link(std::string object) const override {
-    FERRY_ASSIGN_OR_RETURN(const std::string linker, FindLinker());
+    FERRY_ASSIGN_OR_RETURN(const std::string linker, FindAmdLinker());
     llvm::SmallString<128> folder;
     if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("ferry", folder)) {
       return absl::UnavailableError(Cat("cannot make a temporary folder: ", error.message()));
@@ -133,12 +134,13 @@ class AmdgpuBackend final : public Backend {
 
  private:
   std::string processor_;
+  int wave_size_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> MakeAmdgpuBackend(const Target& target) {
-  return std::make_unique<AmdgpuBackend>(target.name);
+  return std::make_unique<AmdgpuBackend>(target);
 }
 
 }  // namespace ferry

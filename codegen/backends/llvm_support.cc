@@ -1,7 +1,5 @@
 #include "ferry/codegen/backends/llvm_support.h"
 
-#include <cstdlib>
-
 #include "ferry/codegen/kernel_compiler.h"
 #include "ferry/codegen/mlir/hooks.h"
 #include "ferry/support/strings.h"
@@ -10,7 +8,6 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace ferry {
@@ -88,22 +85,6 @@ absl::Status LinkBitcode(llvm::Module& module, const std::string& path) {
     return absl::FailedPreconditionError(Cat("cannot link ", path));
   }
   return absl::OkStatus();
-}
-
-std::string FirstExisting(llvm::ArrayRef<llvm::StringRef> paths) {
-  for (llvm::StringRef pattern : paths) {
-    std::string path;
-    if (pattern.consume_front("$")) {
-      const llvm::StringRef name = pattern.split('/').first;
-      const char* value = std::getenv(name.str().c_str());
-      if (value == nullptr) continue;
-      path = value;
-      pattern = pattern.drop_front(name.size());
-    }
-    path += pattern;
-    if (llvm::sys::fs::exists(path)) return path;
-  }
-  return "";
 }
 
 }  // namespace ferry

@@ -31,7 +31,4 @@ std::string FindUndefined(const llvm::Module& module, llvm::StringRef prefix);
 // Links in, as internal symbols, what `module` needs from a bitcode file.
 absl::Status LinkBitcode(llvm::Module& module, const std::string& path);
 
-// The first of `paths` that exists, or "". A leading $NAME stands for an environment variable.
-std::string FirstExisting(llvm::ArrayRef<llvm::StringRef> paths);
-
 }  // namespace ferry

@@ -1,6 +1,7 @@
 // PTX for NVIDIA's GPUs.
 #include "ferry/codegen/backends/backend.h"
 #include "ferry/codegen/backends/llvm_support.h"
+#include "ferry/codegen/backends/toolchain.h"
 #include "ferry/codegen/mlir/hooks.h"
 #include "ferry/support/strings.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
@@ -50,18 +51,16 @@ void ReplaceApproximations(llvm::Function& kernel) {
 absl::Status LinkLibdevice(llvm::Module& module) {
   const std::string needed = FindUndefined(module, "__nv_");
   if (needed.empty()) return absl::OkStatus();
-  const std::string path =
-      FirstExisting({"$FERRY_LIBDEVICE", "$CUDA_HOME/nvvm/libdevice/libdevice.10.bc",
-                     "$CUDA_PATH/nvvm/libdevice/libdevice.10.bc",
-                     "/usr/local/cuda/nvvm/libdevice/libdevice.10.bc",
-                     "/usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"});
-  if (path.empty()) {
-    return absl::NotFoundError(
-        Cat("a kernel needs ", needed,
-            " from the CUDA toolkit's libdevice.10.bc, which was not found; set CUDA_HOME to the "
-            "toolkit, or FERRY_LIBDEVICE to the file"));
-  }
-  return LinkBitcode(module, path);
+  const absl::StatusOr<std::string> path = FindLibdevice();
+  if (path.ok()) return LinkBitcode(module, *path);
+  return absl::NotFoundError(Cat("a kernel needs ", needed, ", but ", path.status().message()));
+}
+
+// No newer than the processor needs, since a driver refuses what it does not know.
+const char* PtxVersionFor(std::string_view processor) {
+  if (processor == "sm_100") return "+ptx86";
+  if (processor == "sm_120") return "+ptx87";
+  return processor == "sm_103" ? "+ptx88" : "+ptx80";
 }
 
 class NvptxBackend final : public Backend {
@@ -78,9 +77,7 @@ class NvptxBackend final : public Backend {
   }
 
   Machine machine() const override {
-    // No newer a PTX than the processor needs, since a driver refuses what it does not know.
-    const bool is_after_hopper = processor_.starts_with("sm_1");
-    return {"nvptx64-nvidia-cuda", processor_, is_after_hopper ? "+ptx88" : "+ptx80"};
+    return {"nvptx64-nvidia-cuda", processor_, PtxVersionFor(processor_)};
   }
 
   absl::Status Adapt(llvm::Module& module, absl::Span<const KernelLaunch> kernels) const override {

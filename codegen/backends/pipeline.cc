@@ -5,6 +5,9 @@
 #include "ferry/codegen/backends/cpu_loop.h"
 #include "ferry/codegen/backends/llvm_support.h"
 #include "ferry/codegen/mlir/lowering.h"
+#include "ferry/support/math.h"
+#include "ferry/support/out_of_memory.h"
+#include "ferry/support/physical_memory.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -92,6 +95,9 @@ absl::StatusOr<std::string> EmitCode(llvm::Module& module, llvm::TargetMachine& 
 absl::StatusOr<std::string> Compile(const Backend& backend, KernelBuilder& b,
                                     absl::Span<const int64_t> kernels, Stage stage,
                                     absl::FunctionRef<absl::Status(llvm::Module&)> adapt) {
+  int64_t operations = 0;
+  for (const int64_t kernel : kernels) operations += b.kernels()[kernel].operation_count;
+  FERRY_RETURN_IF_ERROR(CheckRoomForLlvm(operations));
   FERRY_ASSIGN_OR_RETURN(const auto machine, MakeTargetMachine(backend));
   absl::Status diagnosed;
   llvm::LLVMContext context;
@@ -116,6 +122,12 @@ absl::StatusOr<std::string> Compile(const Backend& backend, KernelBuilder& b,
 }
 
 }  // namespace
+
+absl::Status CheckRoomForLlvm(int64_t operations) {
+  constexpr int64_t kBytesPerOperation = 4 * kKiB;
+  return HasAddressSpaceFor(32 * kMiB + operations * kBytesPerOperation) ? absl::OkStatus()
+                                                                         : OutOfProcessMemory();
+}
 
 std::unique_ptr<Backend> MakeBackend(const Target& target) {
   switch (target.kind) {

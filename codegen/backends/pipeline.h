@@ -21,4 +21,7 @@ absl::StatusOr<std::string> CompileKernels(const Backend& backend, KernelBuilder
 absl::StatusOr<std::string> CompileLoop(const Backend& backend, KernelBuilder& b,
                                         const WholeLoop& loop, Stage stage);
 
+// LLVM and MLIR end the process when an allocation fails, so ask before giving them work.
+absl::Status CheckRoomForLlvm(int64_t operations);
+
 }  // namespace ferry

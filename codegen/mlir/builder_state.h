@@ -45,6 +45,7 @@ struct KernelBuilder::State {
 
   // Of the kernel that is being built.
   mlir::Block* entry = nullptr;
+  mlir::Value block;  // If a block of the launch stands for several: the one that it is at.
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
 };
 

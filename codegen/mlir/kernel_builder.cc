@@ -125,6 +125,9 @@ KernelLaunch KernelBuilder::Kernel(std::string_view name,
   State& state = *state_;
   FERRY_CHECK(state.entry == nullptr);
   KernelLaunch launch{SymbolName(name, state.kernels.size()), dimensions};
+  if (const int64_t most = target().most_launch_threads; most > 0) {
+    launch.dimensions.blocks = std::min(dimensions.blocks, most / dimensions.threads);
+  }
   state.kernels.push_back({launch});
   state.modules.emplace_back(mlir::ModuleOp::create(state.builder.getUnknownLoc()));
   state.builder.setInsertionPointToEnd(state.modules.back()->getBody());
@@ -135,7 +138,17 @@ KernelLaunch KernelBuilder::Kernel(std::string_view name,
       llvm_ir::LLVMFunctionType::get(llvm_ir::LLVMVoidType::get(&state.context), pointers));
   state.entry = function.addEntryBlock(state.builder);
   state.builder.setInsertionPointToEnd(state.entry);
-  body(WrapAll(state, state.entry->getArguments()));
+  const Values parameters = WrapAll(state, state.entry->getArguments());
+  if (launch.dimensions.blocks == dimensions.blocks) {
+    body(parameters);
+  } else {
+    For(BlockId(Scalar::kI64), dimensions.blocks, launch.dimensions.blocks, [&](Value block) {
+      state.block = Unwrap(block);
+      body(parameters);
+      Barrier();  // The next round uses the same shared memory.
+    });
+    state.block = nullptr;
+  }
   state.Create<llvm_ir::ReturnOp>(mlir::ValueRange());
   state.entry = nullptr;
   state.constants.clear();
@@ -155,6 +168,7 @@ KernelLaunch KernelBuilder::Kernel(std::string_view name,
 }
 
 Value KernelBuilder::BlockId(Scalar index) {
+  if (state_->block) return UnsignedCast(state_->Wrap(state_->block), index);
   return Coordinate<gpu::BlockIdOp>(*state_, kernels().back().launch.dimensions.blocks, index);
 }
 

@@ -71,7 +71,8 @@ Value CallOnLanes(std::string_view function, ValueSpan operands) {
 
 bool HasApproximations(Value x) {
   const Target& target = x.builder().target();
-  return x.scalar() == Scalar::kF32 && target.uses_gpu_kernels() && target.warp_size == 32;
+  return x.scalar() == Scalar::kF32 && target.uses_gpu_kernels() &&
+         target.kind != Target::Kind::kAmd && target.warp_size == 32;
 }
 
 Value Divide(Operand a, Value b) {

@@ -203,6 +203,16 @@ Literals Evaluator::Evaluate(const Instruction& op, LiteralSpan operands) {
       return TopK(op, operands);
     case kRngBitGenerator:
       return RngBitGenerator(op, operands);
+    case kRng:
+      return {Rng(op, operands, random_counter_)};
+    case kRngGetAndUpdateState: {
+      const uint64_t next = random_counter_ + op.attrs<RngStateAttrs>().delta;
+      return {Narrow(std::vector<uint64_t>{std::exchange(random_counter_, next), 0}, op.shape())};
+    }
+    case kBatchNormInference:
+    case kBatchNormTraining:
+    case kBatchNormGrad:
+      return BatchNorm(op, operands);
     case kGetTupleElement:
       return ElementOf(op.operand(0)->shape(), operands, op.tuple_index());
     case kAddDependency:
@@ -225,7 +235,8 @@ Literals Evaluator::Evaluate(const Instruction& op, LiteralSpan operands) {
     case kAsyncDone:
       return ElementOf(op.operand(0)->shape(), operands, 1);
     default:
-      FERRY_CHECK(op.Is(kTuple) || op.Is(kCopy) || op.Is(kOptBarrier) || op.Is(kAsyncUpdate));
+      FERRY_CHECK(op.Is(kTuple) || op.Is(kCopy) || op.Is(kOptBarrier) || op.Is(kAsyncUpdate) ||
+                  op.Is(kDomain));
       return Copy(operands);
   }
 }

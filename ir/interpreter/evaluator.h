@@ -37,6 +37,7 @@ class Evaluator {
   Literals CustomCall(const Instruction& op, LiteralSpan operands);
 
   absl::flat_hash_map<const Computation*, std::unique_ptr<Plan>> plans_;
+  uint64_t random_counter_ = 0;
 };
 
 }  // namespace ferry::interpreter

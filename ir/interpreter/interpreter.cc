@@ -47,7 +47,9 @@ absl::Status CheckAllDefined(std::vector<const Instruction*> ops) {
       for (const Instruction* inner : callee->instructions()) ops.push_back(inner);
     }
   }
-  const auto is_collective = [](const Instruction* op) { return op->Has(kCollective); };
+  const auto is_collective = [](const Instruction* op) {
+    return op->Has(kCollective) || op->Has(kNeedsPeer);
+  };
   return std::ranges::any_of(ops, is_collective) ? VerifySingleDevice(ops[0]->module())
                                                  : absl::OkStatus();
 }

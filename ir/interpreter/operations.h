@@ -69,5 +69,10 @@ Literal Fft(const Instruction& op, LiteralSpan operands);
 
 // random_bits.cc
 Literals RngBitGenerator(const Instruction& op, LiteralSpan operands);
+// Takes one step of `counter` for each element.
+Literal Rng(const Instruction& op, LiteralSpan operands, uint64_t& counter);
+
+// batch_norm.cc
+Literals BatchNorm(const Instruction& op, LiteralSpan operands);
 
 }  // namespace ferry::interpreter

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <numbers>
 
 #include "ferry/ir/interpreter/operations.h"
 
@@ -85,6 +87,39 @@ Literals RngBitGenerator(const Instruction& op, LiteralSpan operands) {
   const bool three_fry = op.attrs<RngBitGeneratorAttrs>().algorithm == RngAlgorithm::kThreeFry;
   const Words words = three_fry ? ThreeFryWords(state, shape) : PhiloxWords(state, shape);
   return {Narrow(state, operands[0].shape()), Narrow(words, shape)};
+}
+
+Literal Rng(const Instruction& op, LiteralSpan operands, uint64_t& counter) {
+  const Shape& shape = op.shape();
+  const bool is_normal = op.attrs<RngAttrs>().distribution == RngDistribution::kNormal;
+  Literal result(shape);
+  for (int64_t i = 0; i < shape.element_count(); ++i) {
+    const std::array<uint32_t, 4> x = Philox(/*key=*/0, counter++, 0);
+    const uint64_t first = Pack(x[0], x[1]);
+    if (!IsFloat(shape.type())) {
+      const uint64_t low = operands[0].GetInteger(0);
+      const uint64_t range = operands[1].GetInteger(0) - low;
+      // All of pred is written as the range from false to true.
+      result.SetBits(i, shape.type() == ElementType::kPred ? low | (first & range)
+                                                           : low + (range ? first % range : 0));
+      continue;
+    }
+    const int bits = shape.type() == ElementType::kF64 ? 53 : 24;
+    const auto fraction = [](uint64_t word, int count) {
+      return std::ldexp(static_cast<double>(word >> (64 - count)), -count);
+    };
+    const double a = operands[0].GetDouble(0);
+    const double b = operands[1].GetDouble(0);
+    if (is_normal) {
+      const double radius = std::sqrt(-2 * std::log(1 - fraction(first, bits)));
+      const double angle = 2 * std::numbers::pi * fraction(Pack(x[2], x[3]), bits);
+      result.SetDouble(i, a + b * radius * std::cos(angle));
+    } else {
+      result.SetDouble(i, a + (b - a) * fraction(first, InfoOf(shape.type()).mantissa_bits + 1));
+      if (result.GetDouble(i) >= b) result.SetDouble(i, a);
+    }
+  }
+  return result;
 }
 
 }  // namespace ferry::interpreter

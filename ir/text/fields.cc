@@ -176,6 +176,18 @@ constexpr std::array kFields<RngBitGeneratorAttrs> = {
     Of<&RngBitGeneratorAttrs::algorithm, EnumSyntax<RngAlgorithm>>("algorithm", kRequired)};
 
 template <>
+constexpr std::array kFields<RngAttrs> = {
+    Of<&RngAttrs::distribution, EnumSyntax<RngDistribution>>("distribution", kRequired)};
+
+template <>
+constexpr std::array kFields<RngStateAttrs> = {Of<&RngStateAttrs::delta>("delta", kRequired)};
+
+template <>
+constexpr std::array kFields<BatchNormAttrs> = {
+    Of<&BatchNormAttrs::epsilon>("epsilon", kRequired),
+    Of<&BatchNormAttrs::feature_index>("feature_index", kRequired)};
+
+template <>
 constexpr std::array kFields<FusionAttrs> = {
     Of<&FusionAttrs::kind, EnumSyntax<FusionKind>>("kind", kRequired)};
 

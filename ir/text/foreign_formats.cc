@@ -14,6 +14,8 @@ namespace {
 constexpr std::string_view kFromJax =
     "in JAX, use "
     "jax.jit(f).lower(*args).compiler_ir(\"hlo\").as_hlo_text(print_large_constants=True)";
+constexpr std::string_view kImport =
+    "the Python package converts it: ferry-import FILE > module.hlo";
 constexpr std::string_view kAsUtf8 = "save it as UTF-8";
 
 struct Format {
@@ -24,13 +26,13 @@ struct Format {
 };
 
 constexpr std::array kFormats = {
-    Format{"module", "@", "StableHLO text"},
-    Format{"module", "attributes", "StableHLO text"},
-    Format{"module {", "func.", "StableHLO text"},
-    Format{"func.func", "", "StableHLO text"},
-    Format{"\"builtin.module\"", "", "StableHLO text"},
-    Format{"#loc", "", "StableHLO text"},
-    Format{"ML\xEFR", "", "StableHLO bytecode"},
+    Format{"module", "@", "StableHLO text", kImport},
+    Format{"module", "attributes", "StableHLO text", kImport},
+    Format{"module {", "func.", "StableHLO text", kImport},
+    Format{"func.func", "", "StableHLO text", kImport},
+    Format{"\"builtin.module\"", "", "StableHLO text", kImport},
+    Format{"#loc", "", "StableHLO text", kImport},
+    Format{"ML\xEFR", "", "StableHLO bytecode", kImport},
     Format{"name", ":", "an HLO protobuf in text form"},
     Format{"hlo_module {", "name:", "an HLO protobuf in text form"},
     Format{"{", "lambda", "a jaxpr"},

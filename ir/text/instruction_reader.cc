@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/ir/builder.h"
 #include "ferry/ir/limits.h"
 #include "ferry/ir/text/annotations.h"
 #include "ferry/ir/text/fields.h"
 #include "ferry/ir/text/literal_text.h"
 #include "ferry/ir/text/scan_shorthand.h"
+#include "ferry/ir/text/shape_inference.h"
 #include "ferry/ir/text/shape_text.h"
 #include "ferry/support/strings.h"
 
@@ -22,6 +24,7 @@ namespace {
 struct Statement {
   std::string_view name;
   Shape shape;
+  bool has_shape = true;
   Opcode opcode = Opcode::kTuple;
   SourceRange location;
   Instructions operands;
@@ -81,8 +84,9 @@ void UseStandardContext(Shape& unfinished) {
 
 class InstructionReader {
  public:
-  InstructionReader(Scanner& in, const ComputationsByName& callable, Computation& computation)
-      : in_(in), callable_(callable), computation_(computation) {}
+  InstructionReader(Scanner& in, const ComputationsByName& callable, Computation& computation,
+                    int64_t depth = 0)
+      : in_(in), callable_(callable), computation_(computation), depth_(depth) {}
 
   void ReadAll() {
     Instruction* last = nullptr;
@@ -106,21 +110,61 @@ class InstructionReader {
     statement.name = in_.Name(defined_.empty() ? "an instruction" : "an instruction or '}'");
     in_.Expect("=");
     CheckIsNew(statement.name, is_root);
-    statement.shape = ReadShape(in_);
+    statement.has_shape = !AtOperation();
+    if (statement.has_shape) statement.shape = ReadShape(in_);
+    Instruction* instruction = ReadOperation(statement, /*has_attributes=*/true);
+    defined_[statement.name] = instruction;
+    if (is_root) computation_.set_root(instruction);
+    return instruction;
+  }
+
+  bool AtOperation() {
+    const int64_t start = in_.NextOffset();
+    const bool is_operation = !in_.Run(IsNameCharacter).empty() && in_.Peek() == '(';
+    in_.Rewind(start);
+    return is_operation;
+  }
+
+  // All that follows the shape. An operation in the place of an operand has no attributes.
+  Instruction* ReadOperation(Statement& statement, bool has_attributes) {
     ReadOpcode(in_, statement);
+    if (!statement.has_shape &&
+        (statement.start || statement.scan || !CanInferShape(statement.opcode))) {
+      in_.Fail(statement.location, "this operation needs its result's shape before it");
+    }
     if (!in_.ok()) return nullptr;
     statement.attributes = DefaultAttributes(statement.opcode);
     ReadOperands(statement);
-    ReadAttributes(statement);
+    ReadAttributes(statement, has_attributes);
     if (in_.ok()) BroadcastScalarOperands(statement);
+    if (in_.ok()) SplitStartVector(statement);
     if (statement.start) WrapInAsyncStart(statement);
     if (!in_.ok()) return nullptr;
     if (IsUnfinished(statement.opcode)) UseStandardContext(statement.shape);
 
     Instruction* instruction = Add(computation_, statement);
     if (statement.scan) ExpandScan(in_, *statement.scan, *instruction);
-    defined_[statement.name] = instruction;
-    if (is_root) computation_.set_root(instruction);
+    if (!statement.has_shape) {
+      if (const absl::Status status = InferShape(*instruction); !status.ok()) in_.Fail(status);
+    }
+    return instruction;
+  }
+
+  // False, having failed, if there is no room for one more level of instructions within another.
+  bool MayNest() {
+    if (depth_ == kMaxTupleDepth) {
+      in_.Fail({in_.NextOffset(), 1},
+               Cat("instructions nest deeper than the limit of ", kMaxTupleDepth));
+    }
+    return in_.ok();
+  }
+
+  Instruction* ReadNestedOperation(const std::optional<Shape>& shape) {
+    if (!MayNest()) return nullptr;
+    Statement statement = {.shape = shape.value_or(Shape()), .has_shape = shape.has_value()};
+    ++depth_;
+    Instruction* instruction = ReadOperation(statement, /*has_attributes=*/false);
+    --depth_;
     return instruction;
   }
 
@@ -208,6 +252,7 @@ class InstructionReader {
   Instruction* ReadOperand() {
     const int64_t start = in_.NextOffset();
     const std::optional<Shape> stated = AtShape(in_) ? std::optional(ReadShape(in_)) : std::nullopt;
+    if (AtOperation()) return ReadNestedOperation(stated);
     Instruction* operand = ReadReference(defined_, "an instruction");
     while (in_.AcceptAdjacent('#')) operand = ReadElementOf(operand);
     // The shapes of starts and updates are not kept as written.
@@ -239,9 +284,9 @@ class InstructionReader {
     return element;
   }
 
-  void ReadAttributes(Statement& statement) {
+  void ReadAttributes(Statement& statement, bool may_have_any) {
     absl::flat_hash_set<std::string_view> given;
-    while (in_.Accept(",")) {
+    while (may_have_any && in_.Accept(",")) {
       const std::string_view name = in_.Word("an attribute");
       if (!given.insert(name).second) {
         in_.Fail(in_.RangeOf(name), Cat("the attribute '", name, "' is given twice"));
@@ -286,11 +331,20 @@ class InstructionReader {
 
   void ReadCallees(const CalleeField& field, std::vector<Computation*>& callees) {
     if (field.position == CalleeField::kList) {
-      in_.List("{", "}", [&] { callees.push_back(ReadReference(callable_, "a computation")); });
+      in_.List("{", "}", [&] { callees.push_back(ReadCallee()); });
       return;
     }
     if (field.position >= std::ssize(callees)) callees.resize(field.position + 1);
-    callees[field.position] = ReadReference(callable_, "a computation");
+    callees[field.position] = ReadCallee();
+  }
+
+  // A name, or the instructions themselves.
+  Computation* ReadCallee() {
+    if (in_.Peek() != '{') return ReadReference(callable_, "a computation");
+    if (!MayNest()) return nullptr;
+    Computation* callee = computation_.module().AddComputation("inline");
+    InstructionReader(in_, callable_, *callee, depth_ + 1).ReadAll();
+    return callee;
   }
 
   void CheckHasCallees(const Statement& statement) {
@@ -330,6 +384,23 @@ class InstructionReader {
     }
   }
 
+  // Older modules give the starts of a dynamic slice or update as one vector.
+  void SplitStartVector(Statement& statement) {
+    Instructions& operands = statement.operands;
+    const bool is_update = statement.opcode == Opcode::kDynamicUpdateSlice;
+    if ((!is_update && statement.opcode != Opcode::kDynamicSlice) ||
+        operands.size() != (is_update ? 3 : 2)) {
+      return;
+    }
+    Instruction* starts = operands.back();
+    if (starts->shape().dims() != Dims{operands[0]->shape().rank()}) return;
+    operands.pop_back();
+    Builder b(starts);
+    for (int64_t i = 0; i < starts->shape().dim(0); ++i) {
+      operands.push_back(b.Reshape(b.SliceInDim(starts, 0, i, i + 1), {}));
+    }
+  }
+
   // Moves the X of `X-start` into a computation of its own, and makes the statement call it.
   void WrapInAsyncStart(Statement& statement) {
     // Every start but that of an all-reduce has its result in second place.
@@ -366,6 +437,7 @@ class InstructionReader {
   Scanner& in_;
   const ComputationsByName& callable_;
   Computation& computation_;
+  int64_t depth_;
   absl::flat_hash_map<std::string_view, Instruction*> defined_;
   absl::flat_hash_map<std::pair<const Instruction*, int64_t>, Instruction*> elements_;
 };

@@ -34,7 +34,11 @@ bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c ==
 void Scanner::Fail(SourceRange range, std::string_view message) {
   if (!ok()) return;
   range.length = std::max<int64_t>(range.length, 1);
-  status_ = absl::InvalidArgumentError(FormatDiagnostic(&file_, range, "error", message));
+  Fail(absl::InvalidArgumentError(FormatDiagnostic(&file_, range, "error", message)));
+}
+
+void Scanner::Fail(const absl::Status& status) {
+  status_.Update(status);
   position_ = std::ssize(text_);
 }
 

@@ -25,6 +25,7 @@ class Scanner {
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
   void Fail(SourceRange range, std::string_view message);
+  void Fail(const absl::Status& status);
   void FailExpected(std::string_view what);  // Says what comes next instead.
 
   int64_t NextOffset();  // Of the next token.

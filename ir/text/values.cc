@@ -28,6 +28,8 @@ constexpr std::array kWords<MatrixTranspose> = {"NO_TRANSPOSE", "TRANSPOSE", "AD
 template <>
 constexpr std::array kWords<RngAlgorithm> = {"rng_default", "rng_three_fry", "rng_philox"};
 template <>
+constexpr std::array kWords<RngDistribution> = {"rng_uniform", "rng_normal"};
+template <>
 constexpr std::array kWords<FusionKind> = {"kLoop",      "kInput",        "kOutput",
                                            "kCustom",    "kRowReduction", "kColumnReduction",
                                            "kTranspose", "kGemm"};
@@ -93,6 +95,7 @@ template struct EnumSyntax<FusionKind>;
 template struct EnumSyntax<MatrixTranspose>;
 template struct EnumSyntax<Precision>;
 template struct EnumSyntax<RngAlgorithm>;
+template struct EnumSyntax<RngDistribution>;
 
 void OrderSyntax::Read(Scanner& in, bool& total_order) {
   total_order =

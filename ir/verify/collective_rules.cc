@@ -92,6 +92,16 @@ absl::Status CheckAllToAll(const Instruction& op) {
   return ExpectResult(op, op.operand(0)->shape());
 }
 
+// The operands are the input, the output so far, and four lists of offsets and sizes.
+absl::Status CheckRaggedAllToAll(const Instruction& op) {
+  FERRY_RETURN_IF_ERROR(CheckGroups(op));
+  FERRY_RETURN_IF_ERROR(ExpectOperandType(op, 2, kIntegerTypes));
+  for (int64_t i = 3; i < op.operand_count(); ++i) {
+    FERRY_RETURN_IF_ERROR(ExpectOperand(op, i, op.operand(2)->shape(), "like operand 2"));
+  }
+  return ExpectResult(op, op.operand(1)->shape());
+}
+
 absl::Status CheckId(const Instruction& op) {
   return ExpectResult(op, Shape::Scalar(ElementType::kU32));
 }
@@ -104,6 +114,7 @@ std::vector<Rule> CollectiveRules() {
       {Opcode::kReduceScatter, CheckSharding, 1},
       {Opcode::kAllGather, CheckSharding},
       {Opcode::kAllToAll, CheckAllToAll},
+      {Opcode::kRaggedAllToAll, CheckRaggedAllToAll},
       {Opcode::kCollectiveBroadcast, CheckKeepsShapes},
       {Opcode::kCollectivePermute, CheckKeepsShapes},
       {Opcode::kPartitionId, CheckId},

@@ -36,7 +36,7 @@ absl::Status CheckIdentity(const Instruction& op) {
 
 absl::Status CheckTuple(const Instruction& op) {
   if (HoldsOperands(op.shape(), op)) return absl::OkStatus();
-  return ResultMismatch(op, Text(Shape::Tuple(AllOperandShapes(op))));
+  return ExpectResult(op, Shape::Tuple(AllOperandShapes(op)));
 }
 
 absl::Status CheckGetTupleElement(const Instruction& op) {
@@ -103,7 +103,8 @@ absl::Status CheckAliases(const Instruction& op, const std::vector<OutputAlias>&
 }
 
 absl::Status CheckCustomCall(const Instruction& op) {
-  if (op.IsCustomCall(kHostExecute)) {
+  // Without a callee it can be placed, though not run.
+  if (op.IsCustomCall(kHostExecute) && !op.callees().empty()) {
     FERRY_RETURN_IF_ERROR(ExpectLength(op, "called_computations", op.callees().size(), 1));
     FERRY_RETURN_IF_ERROR(CheckCall(op));
   }
@@ -171,6 +172,7 @@ std::vector<Rule> ControlRules() {
       {Opcode::kParameter, CheckParameter},
       {Opcode::kCopy, CheckIdentity},
       {Opcode::kOptBarrier, CheckIdentity},
+      {Opcode::kDomain, CheckIdentity},
       {Opcode::kTuple, CheckTuple},
       {Opcode::kGetTupleElement, CheckGetTupleElement},
       {Opcode::kAfterAll, CheckAfterAll},

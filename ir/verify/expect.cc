@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_join.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/limits.h"
@@ -80,7 +81,9 @@ absl::Status ResultMismatch(const Instruction& op, std::string_view expected) {
 
 absl::Status ExpectResult(const Instruction& op, const Shape& expected) {
   if (SameIgnoringLayout(op.shape(), expected)) return absl::OkStatus();
-  return ResultMismatch(op, Text(expected));
+  absl::Status mismatch = ResultMismatch(op, Text(expected));
+  mismatch.SetPayload(kExpectedResult, absl::Cord(ToAbsl(Text(expected))));
+  return mismatch;
 }
 
 absl::Status ExpectOperand(const Instruction& op, int64_t operand, const Shape& expected,

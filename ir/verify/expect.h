@@ -49,6 +49,8 @@ absl::Status Mismatch(const Instruction& op, std::string_view subject, std::stri
 absl::Status OperandMismatch(const Instruction& op, int64_t operand, std::string_view expected);
 absl::Status ResultMismatch(const Instruction& op, std::string_view expected);
 
+// A failure carries the text of `expected` as this payload, from which shapes are inferred.
+inline constexpr const char* kExpectedResult = "ferry/expected-result";
 absl::Status ExpectResult(const Instruction& op, const Shape& expected);
 // `reason` follows the expected shape, as in "like operand 0".
 absl::Status ExpectOperand(const Instruction& op, int64_t operand, const Shape& expected,

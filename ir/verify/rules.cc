@@ -21,8 +21,9 @@ struct Entry {
 
 std::vector<Entry> IndexRules() {
   std::vector<Entry> entries(kOpcodeCount);
-  for (const auto family : {ElementwiseRules, MovementRules, IndexingRules, ReductionRules,
-                            LinearAlgebraRules, AttentionRules, ControlRules, CollectiveRules}) {
+  for (const auto family :
+       {ElementwiseRules, MovementRules, IndexingRules, ReductionRules, LinearAlgebraRules,
+        AttentionRules, ControlRules, CollectiveRules, MessageRules, StatisticsRules}) {
     for (const Rule& rule : family()) {
       entries[static_cast<size_t>(rule.opcode)] = {rule, DefaultAttributes(rule.opcode).index()};
     }

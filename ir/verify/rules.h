@@ -29,5 +29,7 @@ std::vector<Rule> LinearAlgebraRules();
 std::vector<Rule> AttentionRules();
 std::vector<Rule> ControlRules();
 std::vector<Rule> CollectiveRules();
+std::vector<Rule> MessageRules();
+std::vector<Rule> StatisticsRules();
 
 }  // namespace ferry

@@ -48,6 +48,12 @@ absl::Status VerifySingleDevice(const Module& module) {
     }
   }
   for (const Instruction* instruction : module.PostOrder()) {
+    if (instruction->Has(kNeedsPeer)) {
+      return ErrorAt(*instruction,
+                     Cat("'", Spelling(instruction->opcode()), "' talks to another program, ",
+                         "so Ferry can read, verify and print it, but not run it"),
+                     absl::StatusCode::kUnimplemented);
+    }
     if (NeedsAnotherDevice(*instruction)) {
       return ErrorAt(*instruction,
                      SeveralDevices(Cat("this '", Spelling(instruction->opcode()), "'")));

@@ -56,6 +56,12 @@ int64_t BytesMoved(const Instruction& operation) {
   return bytes;
 }
 
+double MemorySeconds(double bytes, const Hardware& hardware) {
+  if (hardware.cache_bytes == 0 || hardware.cache_rate == 0) return bytes / hardware.memory_rate;
+  const double hits = std::clamp(2 - bytes / hardware.cache_bytes, 0.0, 1.0);
+  return bytes * (hits / hardware.cache_rate + (1 - hits) / hardware.memory_rate);
+}
+
 double MultiplyAdds(const Instruction& operation) {
   if (!operation.shape().is_array()) return 0;
   const auto results = static_cast<double>(operation.shape().element_count());
@@ -96,6 +102,9 @@ double MatrixSeconds(const Instruction& operation, const CompileOptions& options
   if (operation.Is(Opcode::kConvolution))
     return 2 * multiply_adds / ConvolutionRate(operation, options);
   const Hardware& hardware = options.target.hardware;
+  if (!operation.Is(Opcode::kDot) && hardware.solver_flops > 0) {
+    return 2 * multiply_adds / hardware.solver_flops;
+  }
   const ElementType type = operation.operand(0)->shape().type();
   const bool tf32 = type == ElementType::kF32 && !options.exact_f32 && operation.Is(Opcode::kDot) &&
                     operation.attrs<DotAttrs>().lhs_precision != Precision::kHighest;
@@ -148,6 +157,7 @@ double SimpleInstructions(const Instruction& operation) {
 }  // namespace
 
 double ArithmeticSeconds(double instructions, const Hardware& hardware) {
+  if (hardware.arithmetic_rate > 0) return instructions / hardware.arithmetic_rate;
   // The f32 rate counts a fused multiply-add as two operations.
   return instructions / (hardware.matrix_flops_f32 / 2);
 }
@@ -176,7 +186,8 @@ double EstimateSeconds(const Instruction& instruction, const CompileOptions& opt
   const std::optional<Engine> engine = EngineOf(instruction);
   if (engine == Engine::kHostCompute) {
     const StagedBytes staged = StagedBy(instruction);
-    return kHostCallSeconds + BytesMoved(operation) / hardware.host_memory_rate +
+    return (hardware.host_call_seconds > 0 ? hardware.host_call_seconds : kHostCallSeconds) +
+           BytesMoved(operation) / hardware.host_memory_rate +
            staged.to_host / hardware.device_to_host_rate +
            staged.to_device / hardware.host_to_device_rate;
   }
@@ -187,11 +198,12 @@ double EstimateSeconds(const Instruction& instruction, const CompileOptions& opt
   }
   if (operation.IsCustomCall(kAllocateBuffer)) return 0;
   if (operation.Is(Opcode::kRaggedDot)) return RaggedDotSeconds(operation, options);
-  const double rate =
-      operation.shape().on_host() ? hardware.host_memory_rate : hardware.memory_rate;
+  const auto bytes = static_cast<double>(BytesMoved(operation));
+  const double moving = operation.shape().on_host() ? bytes / hardware.host_memory_rate
+                                                    : MemorySeconds(bytes, hardware);
   const double arithmetic = MatrixSeconds(operation, options) +
                             ArithmeticSeconds(SimpleInstructions(operation), hardware);
-  return hardware.launch_seconds + std::max(BytesMoved(operation) / rate, arithmetic);
+  return hardware.launch_seconds + std::max(moving, arithmetic);
 }
 
 }  // namespace ferry

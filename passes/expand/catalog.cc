@@ -1,4 +1,5 @@
 #include "ferry/passes/expand/drop_token_operands.h"
+#include "ferry/passes/expand/expand_batch_norm.h"
 #include "ferry/passes/expand/expand_collectives.h"
 #include "ferry/passes/expand/expand_complex.h"
 #include "ferry/passes/expand/expand_map.h"
@@ -6,6 +7,7 @@
 #include "ferry/passes/expand/expand_rng.h"
 #include "ferry/passes/expand/expand_scans.h"
 #include "ferry/passes/expand/expand_select_and_scatter.h"
+#include "ferry/passes/expand/expand_stateful_rng.h"
 #include "ferry/passes/expand/expand_topk.h"
 #include "ferry/passes/expand/flatten_scalar_computations.h"
 #include "ferry/passes/expand/fold_empty_arrays.h"
@@ -19,11 +21,14 @@ namespace ferry {
 std::vector<Pass> ExpandPasses() {
   return {
       {"reject-unsupported", "Refuse unknown custom calls and several devices", RejectUnsupported},
+      {"expand-stateful-rng", "Give rng a counter that the process keeps", ExpandStatefulRng},
       {"expand-collectives", "Give collectives their value on one device", ExpandCollectives},
       {"drop-token-operands", "Remove the dependencies that tokens carry", DropTokenOperands},
       {"fold-empty-arrays", "Remove computation on arrays without elements", FoldEmptyArrays},
       {"flatten-scalar-computations", "Make reducers and comparators straight-line code",
        FlattenScalarComputations},
+      {"expand-batch-norm", "Turn batch normalisation into reductions and arithmetic",
+       ExpandBatchNorm},
       {"expand-map", "Turn map into elementwise operations", ExpandMap},
       {"expand-topk", "Turn topk into sorts", ExpandTopK},
       {"expand-rng", "Turn rng-bit-generator into integer arithmetic", ExpandRng},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ferry/ir/builder.h"
 #include "ferry/passes/library/library_types.h"
 
 namespace ferry {
@@ -22,6 +23,14 @@ ElementType BlasFactorType(const Instruction& product) {
   };
   const ElementType sum = BlasSumType(product);
   return narrow(0) == narrow(1) && WidenedType(narrow(0)) == sum ? narrow(0) : sum;
+}
+
+bool WidenMissingFactorType(Instruction& product, const Target& target) {
+  if (target.multiplies_bf16() || BlasFactorType(product) != ElementType::kBF16) return false;
+  for (const int64_t i : {0, 1}) {
+    product.SetOperand(i, Builder(&product).Convert(product.operand(i), ElementType::kF32));
+  }
+  return true;
 }
 
 }  // namespace ferry

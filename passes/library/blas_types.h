@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ferry/ir/instruction.h"
+#include "ferry/passes/target.h"
 
 namespace ferry {
 
@@ -10,5 +11,9 @@ ElementType BlasSumType(const Instruction& product);
 
 // 16-bit factors are multiplied as they are. bf16 holds every 8-bit float.
 ElementType BlasFactorType(const Instruction& product);
+
+// Converts the factors to f32 if they would be bf16, and the target's BLAS has no such product.
+// Returns whether it did.
+bool WidenMissingFactorType(Instruction& product, const Target& target);
 
 }  // namespace ferry

@@ -96,6 +96,7 @@ Instruction* MultiplyAndReduce(const Instruction& dot) {
 // Without a BLAS the CPU has only the loop emitter, which takes a dot as it is.
 bool RewriteMatrixProduct(Instruction& dot, const CompileOptions& options) {
   if (!options.use_blas && !options.target.uses_gpu_kernels()) return false;
+  if (options.use_blas) WidenMissingFactorType(dot, options.target);
   Instruction* fusion = FuseGemm(ConvertToBlasTypes(MoveTransposesToSmallerSide(dot)));
   if (fusion != nullptr && !options.use_blas) fusion->SetFrontendAttribute(kGeneratedGemm, "true");
   return fusion != nullptr;

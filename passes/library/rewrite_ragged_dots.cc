@@ -239,6 +239,7 @@ absl::StatusOr<bool> RewriteRaggedDots(Module& module, const CompileOptions& opt
   for (Computation* computation : module.ControlFlowComputations()) {
     for (Instruction* op : computation->PostOrder()) {
       if (op->removed() || !IsOnDevice(*op, kRaggedDot)) continue;
+      if (options.use_blas) changed |= WidenMissingFactorType(*op, options.target);
       if (options.use_blas && !HasEmptyArray(*op) && GroupedGemmOf(*op)) continue;
       computation->Replace(op, Rewriter(*op, options).Rewrite());
       changed = true;

@@ -6,6 +6,7 @@
 #include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/passes/placement/annotations.h"
+#include "ferry/passes/placement/restate_transfers.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -43,8 +44,12 @@ absl::StatusOr<std::string_view> InternalTarget(const Instruction& annotation) {
 }  // namespace
 
 absl::StatusOr<bool> ConvertPlacement(Module& module) {
-  bool changed = false;
+  bool changed = RestateTransfers(module);
   for (Instruction* call : module.PostOrder()) {
+    if (call->Is(Opcode::kDomain)) {  // Only a boundary between shardings.
+      Bypass(call);
+      changed = true;
+    }
     if (!call->Is(Opcode::kCustomCall)) continue;
     auto& attrs = call->attrs<CustomCallAttrs>();
     if (attrs.target == kAnnotatePlacement) {

@@ -4,12 +4,11 @@
 #include <ranges>
 
 #include "ferry/ir/builder.h"
-#include "ferry/ir/diagnostics.h"
+#include "ferry/ir/custom_calls.h"
 #include "ferry/passes/placement/host_regions.h"
 #include "ferry/passes/placement/outline_region.h"
 #include "ferry/passes/placement/roles.h"
 #include "ferry/support/status.h"
-#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
@@ -66,7 +65,7 @@ void LookUpOnDevice(Instruction* lookup) {
 }
 
 // Leaves as host calls only synchronous instructions that are worth running on the CPU.
-absl::StatusOr<bool> SettleHostCalls(Computation& computation) {
+bool SettleHostCalls(Computation& computation) {
   bool found = false;
   for (Instruction* instruction : computation.PostOrder()) {
     if (instruction->removed()) continue;
@@ -81,9 +80,6 @@ absl::StatusOr<bool> SettleHostCalls(Computation& computation) {
       MakePlainReshape(instruction);
     } else if (IndexesDeviceArrayFromHost(*instruction)) {
       LookUpOnDevice(instruction);
-    } else if (instruction->IsCustomCall(kHostExecute) && instruction->callees().size() != 1) {
-      return ErrorAt(*instruction, Cat("'", instruction->name(), "' calls ",
-                                       instruction->callees().size(), " computations, expected 1"));
     }
   }
   return found;
@@ -92,10 +88,14 @@ absl::StatusOr<bool> SettleHostCalls(Computation& computation) {
 }  // namespace
 
 absl::StatusOr<bool> OutlineHostCompute(Module& module) {
+  for (const Computation* computation : module.computations()) {
+    for (const Instruction* call : computation->instructions()) {
+      if (call->IsCustomCall(kHostExecute)) FERRY_RETURN_IF_ERROR(CheckBuiltInCustomCall(*call));
+    }
+  }
   bool changed = false;
   for (Computation* computation : DeviceComputations(module)) {
-    FERRY_ASSIGN_OR_RETURN(const bool found, SettleHostCalls(*computation));
-    if (!found) continue;
+    if (!SettleHostCalls(*computation)) continue;
     changed = true;
     const HostRegions all = FindHostRegions(*computation);
     for (const Instructions& region : all.regions)

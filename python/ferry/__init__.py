@@ -6,16 +6,19 @@ from ferry._executable import CompileOptions, Executable, Statistics, compile, l
 from ferry._jit import Homes, JitFunction, device_put, jit
 from ferry._memory import MemoryStatistics, memory_statistics
 from ferry._native import Error, OutOfMemoryError
+from ferry._stages import Compiled, Lowered
 
 __all__ = [
     "Array",
     "ArraySpec",
     "CompileOptions",
+    "Compiled",
     "Device",
     "Error",
     "Executable",
     "Homes",
     "JitFunction",
+    "Lowered",
     "MemoryStatistics",
     "OutOfMemoryError",
     "Statistics",

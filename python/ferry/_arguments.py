@@ -13,6 +13,14 @@ from ferry._device import DLPACK_CPU, Device
 _DLPACK_CPU_MEMORY = (DLPACK_CPU, 3, 11)  # Plain, and pinned by CUDA or ROCm.
 
 
+def _export(value: Any, **options: Any) -> object:
+    """DLPack has a consumer ask this way, since a producer before version 1 knows no versions."""
+    try:
+        return value.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        return value.__dlpack__(**options)
+
+
 class View:
     """Another library's dense, row-major array, which this keeps alive."""
 
@@ -37,14 +45,18 @@ class View:
         """Of a view that did not come by DLPack."""
         return np.asarray(self._owner)
 
+    def to_numpy(self, device: Device) -> npt.NDArray[Any]:
+        spec = ArraySpec(self.shape, self.dtype, "device")
+        return np.asarray(Array(to_buffer(self, spec, device, borrow=True), spec, device))
+
     def _take_dlpack(self, value: Any, device: Device) -> bool:
         """False if the CPU has to rearrange it."""
         place = value.__dlpack_device__()
         self.on_gpu = place[0] not in _DLPACK_CPU_MEMORY
         if not self.on_gpu:
-            self._owner = value.__dlpack__()
+            self._owner = _export(value)
         elif tuple(place) == device._dlpack:
-            self._owner = value.__dlpack__(stream=device._stream)
+            self._owner = _export(value, stream=device._stream)
             _native.synchronize(device._handle)
         else:
             raise ValueError(f"found an array on DLPack device {place}, expected one on {device}")

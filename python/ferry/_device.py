@@ -2,7 +2,7 @@
 
 import threading
 
-from ferry import _native
+from ferry import _environment, _native
 
 DLPACK_CPU = 1
 _DLPACK_GPUS = {"cuda": 2, "rocm": 10}
@@ -12,11 +12,14 @@ class Device:
     """A GPU, or the CPU acting as one. See `get_device`."""
 
     def __init__(self, platform: str | None, ordinal: int) -> None:
+        _environment.show_nvidia_wheels()
         self._handle, self.platform, self.name, self._stream = _native.open_device(
             platform, ordinal
         )
         self.ordinal = ordinal
         self.is_gpu = self.platform in _DLPACK_GPUS
+        if self.is_gpu:
+            _environment.keep_jax_off_the_gpu()
         self._dlpack = (_DLPACK_GPUS[self.platform], ordinal) if self.is_gpu else (DLPACK_CPU, 0)
 
     def __repr__(self) -> str:

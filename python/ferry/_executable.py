@@ -1,5 +1,6 @@
 """Compiling HLO text, and calling the result."""
 
+import functools
 import os
 import warnings
 from collections.abc import Sequence
@@ -13,14 +14,20 @@ from ferry._arguments import View, as_source
 from ferry._array import Array, ArraySpec, MemoryKind, array_class
 from ferry._device import Device, resolve
 from ferry._homes import Mover
+from ferry._watching import QUIET_COMPILE_SECONDS, QUIET_RUN_SECONDS, watched
+
+
+_LEAST_ROUNDED = 2**16
+# A run within this ends long before anyone could want to stop it, so it needs no thread.
+_BRIEF_BYTES = 64 * 2**20
 
 
 class CompileOptions(TypedDict, total=False):
     """Sizes are bytes, or text such as "4GiB". Arguments and results count towards the limits."""
 
     device: Device | str | None
-    device_memory_limit: int | str | None
-    host_memory_limit: int | str | None
+    device_memory_limit: int | float | str | None
+    host_memory_limit: int | float | str | None  # Zero forbids host memory.
     exact_f32: bool  # No TF32.
     cache_dir: str | os.PathLike[str] | None  # Keeps compiled kernels there.
 
@@ -41,13 +48,15 @@ def check_options(options: CompileOptions) -> None:
         raise TypeError(f"unknown option '{min(unknown)}', expected one of {known}")
 
 
-def _limit(size: int | str | None) -> int:
+def _limit(size: float | str | None, least: int) -> int:
+    """No limit is one less than the least."""
     if size is None:
-        return 0
+        return least - 1
     count = _native.parse_size(size) if isinstance(size, str) else size
-    if count <= 0:
-        raise ValueError(f"found the memory limit {size!r}, expected a positive size")
-    return count
+    # A fraction of a large size is rounding, as in 0.9 * free. By itself it is a share of something.
+    if not least <= count < 2**62 or (count < _LEAST_ROUNDED and count != int(count)):
+        raise ValueError(f"found the memory limit {size!r}, expected a positive size in bytes")
+    return int(count)
 
 
 def _file_name(path: str | os.PathLike[str]) -> bytes:
@@ -68,16 +77,18 @@ class Executable:
         check_options(options)
         self.device = resolve(options.get("device"))
         cache_dir = options.get("cache_dir")
-        self._handle, parameters, results, diagnostics = _native.compile(
+        work = functools.partial(
+            _native.compile,
             self.device._handle,
             hlo,
             name,
-            _limit(options.get("device_memory_limit")),
-            _limit(options.get("host_memory_limit")),
+            _limit(options.get("device_memory_limit"), least=1),
+            _limit(options.get("host_memory_limit"), least=0),
             options.get("exact_f32", False),
             None if cache_dir is None else os.fspath(cache_dir),
             resident_argument_bytes,
         )
+        self._handle, parameters, results, diagnostics = watched(work, QUIET_COMPILE_SECONDS)
         self._describe(parameters, results)
         if diagnostics:
             warnings.warn(diagnostics.rstrip(), stacklevel=3)
@@ -90,6 +101,7 @@ class Executable:
         self._mover = Mover(self.parameters, self._stated_kinds(of_results=False), self.device)
         self._stated_results = self._stated_kinds(of_results=True)
         self._counts: tuple[int, int, int, int, int] | None = None
+        self._is_brief = _native.is_bounded_by(self._handle, _BRIEF_BYTES)
         self._callbacks: object = None  # Keeps the Python functions that it calls.
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -124,23 +136,34 @@ class Executable:
         if is_number and np.result_type(value, spec.dtype) == spec.dtype:
             value = np.asarray(value, spec.dtype)
         source = as_source(value, self.device)
+        self._check(index, source)
+        return source
+
+    def _check(self, index: int, source: Array | View) -> None:
+        spec = self.parameters[index]
         if source.shape != spec.shape or source.dtype != spec.dtype:
             raise TypeError(
                 f"parameter {index} is given {source.dtype}{list(source.shape)}, "
                 f"expected {spec.dtype}{list(spec.shape)}"
             )
-        return source
 
     def _run(self, sources: Sequence[Array | View]) -> list[Array]:
+        if self._is_brief:
+            results = self._execute(sources)
+        else:
+            results = watched(lambda: self._execute(sources), QUIET_RUN_SECONDS)
         device = self.device
-        buffers, copies = self._mover.to_buffers(sources)
-        results, self._counts = _native.execute(self._handle, buffers)
-        if copies:
-            self._mover.remember(copies)
         if diagnostics := _native.take_warnings(device._handle):
             warnings.warn(diagnostics, stacklevel=3)
         leaves = zip(results, self.results, self._stated_results, strict=True)
         return [array_class(spec)(it, spec, device, stated) for it, spec, stated in leaves]
+
+    def _execute(self, sources: Sequence[Array | View]) -> tuple["_native.BufferHandle", ...]:
+        buffers, copies = self._mover.to_buffers(sources)
+        results, self._counts = _native.execute(self._handle, buffers)
+        if copies:
+            self._mover.remember(copies)
+        return results
 
 
 def compile(hlo: str, *, name: str = "<hlo>", **options: Unpack[CompileOptions]) -> Executable:

@@ -19,6 +19,11 @@ def from_computation(computation: Any) -> str:
     return computation.as_hlo_module().to_string(options)
 
 
+def serialize(module: Any, version: str) -> bytes:
+    """As a plugin gets it. Shardy's annotations stay as they are."""
+    return _jax.mlir.serialize_portable_artifact(module, version, True)
+
+
 def from_stablehlo(stablehlo: bytes) -> str:
     convert = _jax.mlir.mlir_module_to_xla_computation
     return from_computation(convert(stablehlo, use_tuple_args=False, return_tuple=False))

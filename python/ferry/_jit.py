@@ -2,109 +2,36 @@
 
 import functools
 import inspect
-import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
-
 from ferry import _native
-from ferry._arguments import View, as_source, bytes_on_device, to_buffer
-from ferry._array import Array, ArraySpec, MemoryKind, array_class
+from ferry._arguments import View, bytes_on_device, to_buffer
+from ferry._array import ArraySpec, MemoryKind, array_class
 from ferry._device import Device, resolve
 from ferry._executable import CompileOptions, Executable, Statistics, check_options
-
-_PYTHON_NUMBERS = (bool, int, float, complex)
-
-# Shape, type, memory kind, and whether the type is weak. A plain tuple is the fastest to make.
-_Leaf = tuple[tuple[int, ...], Any, MemoryKind, bool]
-_Source = Array | View
-
-
-@functools.cache
-def _narrowed(dtype: Any, x64: bool) -> Any:
-    """What JAX makes of a type. Its answer depends on `x64`."""
-    import jax
-
-    return jax.dtypes.canonicalize_dtype(dtype)
-
-
-def _take(value: Any, device: Device, x64: bool) -> tuple[_Source, _Leaf]:
-    """An argument's memory, with the type that JAX would give it."""
-    is_weak = False
-    if isinstance(value, Array):
-        spec, is_weak = value.spec, value._is_weak
-        if value.device is device and _narrowed(spec.dtype, x64) == spec.dtype:
-            return value, (spec.shape, spec.dtype, value._stated_kind, is_weak)
-    elif type(value) in _PYTHON_NUMBERS:
-        is_weak = type(value) is not bool
-        value = np.asarray(value, _narrowed(np.dtype(type(value)), x64))
-    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
-        return _take_jax_array(value, device)
-    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Ref):
-        raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
-    elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].ShapeDtypeStruct):
-        raise TypeError(
-            f"found {value}, expected an array: only compile, homes and place take shapes"
-        )
-    source = as_source(value, device)
-    dtype = _narrowed(source.dtype, x64)
-    if dtype != source.dtype:
-        source = View(np.asarray(value).astype(dtype), device)
-    return source, (source.shape, dtype, "device", is_weak)
-
-
-def _take_jax_array(array: Any, device: Device) -> tuple[View, _Leaf]:
-    import jax
-
-    from ferry import _lowering
-
-    if isinstance(array, jax.core.Tracer):
-        raise TypeError("ferry.jit cannot be called inside a JAX transformation")
-    is_key = _lowering.is_key(array.dtype)
-    kind = _lowering.memory_kind(array.sharding)
-    data = jax.random.key_data(array) if is_key else array
-    is_reachable = kind == "device" and device.is_gpu and data.device.platform == "gpu"
-    view = View(data if is_reachable else np.asarray(data), device, array)
-    return view, (array.shape, array.dtype, kind, not is_key and array.weak_type)
-
-
-def _take_array_or_shape(value: Any, device: Device, x64: bool) -> tuple[_Source | None, _Leaf]:
-    import jax
-
-    from ferry import _lowering
-
-    if not isinstance(value, jax.ShapeDtypeStruct):
-        return _take(value, device, x64)
-    dtype = value.dtype if _lowering.is_key(value.dtype) else _narrowed(value.dtype, x64)
-    kind = "device" if value.sharding is None else _lowering.memory_kind(value.sharding)
-    return None, (value.shape, dtype, kind, value.weak_type)
+from ferry._leaves import Leaf, Source, take_array, take_array_or_shape
+from ferry._stages import Compiled, Lowered
 
 
 def _as_tuple(items: Any) -> tuple[Any, ...]:
     return (items,) if isinstance(items, int | str) else tuple(items)
 
 
-def _static_parameters(
+def _both_ways(
     function: Callable[..., Any], numbers: tuple[int, ...], names: tuple[str, ...]
 ) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """As in JAX, whichever of the two is left out follows from the other."""
     if bool(numbers) == bool(names):
         return numbers, names
     parameters = inspect.signature(function).parameters.values()
-    static = {
+    chosen = {
         number: it.name
         for number, it in enumerate(parameters)
         if it.kind == it.POSITIONAL_OR_KEYWORD and (number in numbers or it.name in names)
     }
-    return numbers or tuple(static), names or tuple(static.values())
-
-
-class _Compiled(NamedTuple):
-    executable: Executable
-    result_tree: Any
-    converters: dict[int, Callable[[Array], Any]]  # For the results that are not a plain `Array`.
+    return numbers or tuple(chosen), names or tuple(chosen.values())
 
 
 class Homes(NamedTuple):
@@ -116,9 +43,9 @@ class Homes(NamedTuple):
 
 
 class _Call(NamedTuple):
-    compiled: _Compiled
+    compiled: Compiled
     sources: list[Any]  # None for a shape.
-    leaves: list[_Leaf]
+    leaves: list[Leaf]
     values: list[Any]
     tree: Any
     static: dict[int | str, Any]
@@ -145,6 +72,7 @@ class JitFunction:
         static: tuple[tuple[int, ...], tuple[str, ...]],
         donate_argnums: tuple[int, ...],
         options: CompileOptions,
+        donate_argnames: tuple[str, ...] = (),
     ) -> None:
         import jax
 
@@ -152,12 +80,16 @@ class JitFunction:
         functools.update_wrapper(self, function, updated=())
         self._jax = jax
         self._function = function
+        self._name = f"jit({getattr(function, '__name__', 'function')})"
         self._in_shardings, self._out_shardings = shardings
         self._static_numbers, self._static_names = static
-        self._donate_argnums = donate_argnums
+        self._donation = {
+            "donate_argnums": donate_argnums or None,
+            "donate_argnames": donate_argnames or None,
+        }
         self._options = options
         self._device = resolve(options.get("device"))
-        self._cache: dict[tuple[Any, ...], _Compiled] = {}
+        self._cache: dict[tuple[Any, ...], Compiled] = {}
         self._compiling = threading.RLock()
         self._latest: Executable | None = None
 
@@ -165,24 +97,28 @@ class JitFunction:
         return self if instance is None else functools.partial(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call = self._prepare(args, kwargs, _take)
-        executable, result_tree, converters = call.compiled
-        results: list[Any] = executable._run(call.sources)
-        for i, convert in converters.items():
-            results[i] = convert(results[i])
-        return result_tree.unflatten(results)
+        call = self._prepare(args, kwargs, take_array)
+        return call.compiled.run(call.sources)
 
     def compile(self, *args: Any, **kwargs: Any) -> Executable:
         """Compiles for these arguments without running. The result takes and gives leaves.
 
         A `jax.ShapeDtypeStruct` may stand for any array.
         """
-        return self._prepare(args, kwargs, _take_array_or_shape).compiled.executable
+        return self._prepare(args, kwargs, take_array_or_shape).compiled.executable
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
+        """As in JAX: `lower(...).compile()` can be called. Takes what `compile` does."""
+        traced, named, static = self._split(args, kwargs)
+        values, tree = self._jax.tree.flatten((traced, named))
+        x64 = self._jax.config.jax_enable_x64
+        taken = [take_array_or_shape(it, self._device, x64) for it in values]
+        return self._lower(tree, [it[1] for it in taken], static, [it[0] for it in taken])
 
     def homes(self, /, *args: Any, **kwargs: Any) -> Homes:
         """Where the arguments and the result of such a call live. Takes what `compile` does."""
-        call = self._prepare(args, kwargs, _take_array_or_shape)
-        executable, result_tree, _ = call.compiled
+        call = self._prepare(args, kwargs, take_array_or_shape)
+        executable, result_tree = call.compiled.executable, call.compiled.result_tree
         traced = call.tree.unflatten(it.memory_kind for it in executable.parameters)
         result = result_tree.unflatten(it.memory_kind for it in executable.results)
         return Homes(*_joined(traced, dict.fromkeys(call.static)), result)
@@ -194,7 +130,7 @@ class JitFunction:
         """
         from ferry import _lowering
 
-        call = self._prepare(args, kwargs, _take_array_or_shape)
+        call = self._prepare(args, kwargs, take_array_or_shape)
         mover = call.compiled.executable._mover
         count = call.tree.children()[0].num_leaves
         mover.migrate(call.sources[:count])
@@ -222,7 +158,7 @@ class JitFunction:
         self,
         args: Sequence[Any],
         kwargs: dict[str, Any],
-        take: Callable[[Any, Device, bool], tuple[_Source | None, _Leaf]],
+        take: Callable[[Any, Device, bool], tuple[Source | None, Leaf]],
     ) -> _Call:
         static: dict[int | str, Any] = {}
         if self._static_numbers or self._static_names:
@@ -242,7 +178,9 @@ class JitFunction:
         compiled = self._cache.get(key)
         if compiled is None:
             with self._compiling:
-                compiled = self._cache.get(key) or self._compile(tree, leaves, static, sources)
+                compiled = (
+                    self._cache.get(key) or self._lower(tree, leaves, static, sources).compile()
+                )
                 self._cache[key] = compiled
         self._latest = compiled.executable
         return _Call(compiled, sources, leaves, values, tree, static)
@@ -257,46 +195,58 @@ class JitFunction:
         traced = tuple(it for i, it in enumerate(args) if i not in static)
         return traced, {name: it for name, it in kwargs.items() if name not in static}, static
 
-    def _compile(
+    def _lower(
         self,
         tree: Any,
-        leaves: list[_Leaf],
+        leaves: list[Leaf],
         static: dict[int | str, Any],
-        sources: list[_Source | None],
-    ) -> _Compiled:
+        sources: list[Source | None],
+    ) -> Lowered:
         from ferry import _lowering
 
-        jax = self._jax
         stated = self._in_shardings
         stated = tuple(stated) if isinstance(stated, list) else stated
         stated_kinds = _lowering.leaf_kinds((stated, None), tree.unflatten(range(len(leaves))))
         kinds = [kind or leaf[2] for kind, leaf in zip(stated_kinds, leaves, strict=True)]
-        traced = tree.unflatten(
-            _lowering.to_abstract(shape, dtype, is_weak, found, taken)
-            for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
-        )
-        args, kwargs = _joined(traced, static)
-        text, result, callbacks = _lowering.lower(
-            self._function,
-            args,
-            kwargs,
-            kinds,
-            self._out_shardings,
-            static_argnums=self._static_numbers,
-            static_argnames=self._static_names,
-            donate_argnums=self._donate_argnums,
-        )
-        results, result_tree = jax.tree.flatten(result)
-        converters = {i: it for i, it in enumerate(map(_lowering.result_converter, results)) if it}
-        name = f"jit({getattr(self._function, '__name__', 'function')})"
+
+        def lower(*, types_say_host: bool) -> tuple[str, Any, Any]:
+            traced = tree.unflatten(
+                _lowering.to_abstract(
+                    shape, dtype, is_weak, found if types_say_host else "device", taken
+                )
+                for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
+            )
+            return _lowering.lower(
+                self._function,
+                *_joined(traced, static),
+                kinds,
+                self._out_shardings,
+                self._device.platform,
+                static_argnums=self._static_numbers,
+                static_argnames=self._static_names,
+                **self._donation,
+            )
+
+        # In JAX the class of its sharding decides whether a host array's type says so. Some
+        # functions need the one and some the other, and Ferry's arrays have no sharding to tell.
+        try:
+            text, result, callbacks = lower(types_say_host=True)
+        except ValueError as error:
+            if "memory_space" not in str(error) or all(it[2] == "device" for it in leaves):
+                raise
+            text, result, callbacks = lower(types_say_host=False)
         resident = {
             i: it for i, it in enumerate(sources) if it is not None and kinds[i] == "device"
         }
-        executable = self._fit(text, name, resident)
-        executable._callbacks = callbacks
-        return _Compiled(executable, result_tree, converters)
 
-    def _fit(self, text: str, name: str, sources: dict[int, _Source]) -> Executable:
+        def finish() -> Compiled:
+            executable = self._fit(text, self._name, resident)
+            executable._callbacks = callbacks
+            return Compiled(executable, self._name, tree, result)
+
+        return Lowered(text, result, finish)
+
+    def _fit(self, text: str, name: str, sources: dict[int, Source]) -> Executable:
         """Without a limit, a program may take the free memory and that of its arguments."""
         sizes = {i: bytes_on_device(it) for i, it in sources.items()}
         executable = Executable(text, name, self._options, sum(sizes.values()))
@@ -316,6 +266,7 @@ def jit(
     in_shardings: Any = None,
     out_shardings: Any = None,
     donate_argnums: int | Iterable[int] = (),
+    donate_argnames: str | Iterable[str] = (),
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
     **options: Unpack[CompileOptions],
@@ -326,9 +277,11 @@ def jit(
     Without one, an argument is taken where it is, unless the device has no room for it; see
     `JitFunction.homes`.
     """
-    static = _static_parameters(function, _as_tuple(static_argnums), _as_tuple(static_argnames))
+    static = _both_ways(function, _as_tuple(static_argnums), _as_tuple(static_argnames))
     shardings = (in_shardings, out_shardings)
-    return JitFunction(function, shardings, static, _as_tuple(donate_argnums), options)
+    return JitFunction(
+        function, shardings, static, _as_tuple(donate_argnums), options, _as_tuple(donate_argnames)
+    )
 
 
 def device_put(tree: Any, sharding: Any = "device", *, device: Device | str | None = None) -> Any:
@@ -340,7 +293,7 @@ def device_put(tree: Any, sharding: Any = "device", *, device: Device | str | No
     target = resolve(device)
 
     def put(value: Any, kind: MemoryKind | None) -> Any:
-        source, (_, dtype, _, is_weak) = _take(value, target, jax.config.jax_enable_x64)
+        source, (_, dtype, _, is_weak) = take_array(value, target, jax.config.jax_enable_x64)
         if _lowering.is_key(dtype):  # An `Array` could not say what kind of key it is.
             return jax.device_put(value, _lowering.to_sharding(kind or "device"))
         spec = ArraySpec(source.shape, source.dtype, kind or "device")

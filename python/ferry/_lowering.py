@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax._src.interpreters import mlir
 
-from ferry import _callbacks, _hlo_text, _rules
+from ferry import _callbacks, _hlo_text, _platform_branches, _rules
 from ferry._array import Array, MemoryKind
 from ferry._jax_array import sharding_of
 
@@ -27,13 +27,14 @@ _PORTABLE_PRIMITIVES = {
 }
 
 
-def _lowering_parameters() -> Any:
+def _lowering_parameters(platform: str) -> Any:
     """JAX has no public way to choose its rules."""
     rules = {
         primitive: entry.rule
         for primitive, entry in mlir._lowerings.items()
         if primitive.name in _PORTABLE_PRIMITIVES
     }
+    rules |= _platform_branches.rules("cuda", lambda: _platform_branches.jax_platform(platform))
     return mlir.LoweringParameters(
         override_lowering_rules=tuple((_rules.lapack_rules() | rules).items())
     )
@@ -132,6 +133,7 @@ def lower(
     kwargs: dict[str, Any],
     parameter_kinds: Sequence[MemoryKind],
     out_shardings: Any,
+    platform: str = "cuda",
     **jit_options: Any,
 ) -> tuple[str, Any, list[_callbacks.Lease]]:
     """Gives the text, the result as a tree of shapes, and what keeps its callbacks registered.
@@ -146,7 +148,7 @@ def lower(
     # Lowering for the CPU would drop the placement annotations.
     with _callbacks.lowering_for_ferry():
         lowered = traced.lower(
-            lowering_platforms=("cuda",), _private_parameters=_lowering_parameters()
+            lowering_platforms=("cuda",), _private_parameters=_lowering_parameters(platform)
         )
     stated = leaf_kinds(out_shardings, lowered.out_info)
     result_kinds = [

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src import compilation_cache, xla_bridge
+from jax._src import compilation_cache, compiler, xla_bridge
 from jax._src.lib import _jax
 from jax._src.lib.mlir.dialects import hlo
 
-from ferry import _callbacks, _hlo_text, _native, _rules
+from ferry import _callbacks, _environment, _hlo_text, _native, _rules, _watching
 
 _LIBRARY = Path(__file__).with_name("libferry_pjrt.so")
 _VARIABLES = (
@@ -36,6 +36,7 @@ def library() -> ctypes.CDLL:
         raise _native.Error("this Ferry was built without pjrt_c_api.h, so it has no JAX plugin")
     loaded = ctypes.CDLL(str(_LIBRARY))
     loaded.ferry_pjrt_uses_callback.restype = loaded.ferry_pjrt_statistics.restype = c_bool
+    loaded.ferry_pjrt_platform.restype = c_char_p
     return loaded
 
 
@@ -74,6 +75,7 @@ def _unlocked(work: Callable[[int], None], context: int) -> None:
 
 
 def _make_client() -> Any:
+    _environment.show_nvidia_wheels()
     given = {name: os.environ.get(name, "").strip() for name in _VARIABLES}
     options = {name: ascii(value)[1:-1] for name, value in given.items() if value}
     client = xla_bridge.make_pjrt_c_api_client(_rules.PLATFORM, options)
@@ -103,16 +105,31 @@ def _allow_persistent_cache() -> None:
     compilation_cache.is_cache_used = is_used
 
 
+def _make_compiling_interruptible() -> None:
+    compile_and_load = compiler.backend_compile_and_load
+
+    @functools.wraps(compile_and_load)
+    def watched(backend: Any, *args: Any, **kwargs: Any) -> Any:
+        work = functools.partial(compile_and_load, backend, *args, **kwargs)
+        if backend.platform != _rules.PLATFORM:
+            return work()
+        return _watching.watched(work, _watching.QUIET_COMPILE_SECONDS)
+
+    compiler.backend_compile_and_load = watched
+
+
 def _prepare_for_exit(owner: int) -> None:
     if os.getpid() == owner:  # A forked child has no thread that could end the runs.
-        library().ferry_pjrt_prepare_for_exit()
+        library().ferry_pjrt_prepare_for_exit(c_bool(_watching.is_interrupted()))
 
 
 def register() -> None:
     version = (c_int64 * 3)(*map(int, hlo.get_current_version().split(".")))
-    library().ferry_pjrt_attach(_translate, _unlocked, version)
+    is_interrupted = c_void_p(_native.interrupt_check_address())
+    library().ferry_pjrt_attach(_translate, _unlocked, is_interrupted, version)
     atexit.register(_prepare_for_exit, os.getpid())
     xla_bridge.register_plugin(_rules.PLATFORM, library_path=str(_LIBRARY), factory=_make_client)
-    _rules.register()
+    _rules.register(lambda: library().ferry_pjrt_platform().decode())
     _callbacks.other_users.append(lambda name: library().ferry_pjrt_uses_callback(name.encode()))
     _allow_persistent_cache()
+    _make_compiling_interruptible()

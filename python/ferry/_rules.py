@@ -9,7 +9,7 @@ from jax._src import checkify  # noqa: F401 - This registers the rule that is bo
 from jax._src.cudnn import fused_attention_stablehlo
 from jax._src.interpreters import mlir
 
-from ferry import _callbacks, _tridiagonal
+from ferry import _callbacks, _platform_branches, _tridiagonal
 
 PLATFORM = "ferry"
 
@@ -67,7 +67,14 @@ def _accept_cudnn_attention() -> None:
     fused_attention_stablehlo.check_cudnn_version = version
 
 
-def register() -> None:
+def register(running: Callable[[], str]) -> None:
+    """`running` gives Ferry's platform, once there is a client."""
+    branching = _platform_branches.rules(
+        PLATFORM, lambda: _platform_branches.jax_platform(running())
+    )
+    for primitive, rule in branching.items():
+        inline = mlir._lowerings[primitive].inline
+        mlir.register_lowering(primitive, rule, platform=PLATFORM, inline=inline)
     for primitive, entry in mlir._platform_specific_lowerings["cuda"].items():
         if primitive.name in _AS_FOR_CUDA:
             mlir._platform_specific_lowerings[PLATFORM][primitive] = entry

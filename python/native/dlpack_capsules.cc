@@ -9,6 +9,29 @@ namespace {
 
 constexpr const char* kUnusedName = "dltensor";
 
+// DLPack 1's, which Debian's header lacks. Only this one may be read-only.
+constexpr const char* kVersionedName = "dltensor_versioned";
+struct VersionedTensor {
+  uint32_t major;
+  uint32_t minor;
+  void* manager_ctx;
+  void (*deleter)(VersionedTensor*);
+  uint64_t flags;
+  DLTensor dl_tensor;
+};
+
+const DLTensor* TensorIn(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, kVersionedName) == 0) {
+    const auto* plain = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kUnusedName));
+    return plain != nullptr ? &plain->dl_tensor : nullptr;
+  }
+  const auto* versioned =
+      static_cast<VersionedTensor*>(PyCapsule_GetPointer(capsule, kVersionedName));
+  if (versioned->major == 1) return &versioned->dl_tensor;
+  PyErr_Format(PyExc_BufferError, "found DLPack %u, expected version 1", versioned->major);
+  return nullptr;
+}
+
 bool IsRowMajor(const DLTensor& tensor) {
   if (tensor.strides == nullptr) return true;
   int64_t stride = 1;
@@ -21,7 +44,11 @@ bool IsRowMajor(const DLTensor& tensor) {
 
 // Needs no Python, since a consumer may call it on any thread.
 void DeleteTensor(DLManagedTensor* tensor) {
-  ferry_buffer_destroy(static_cast<FerryBuffer*>(tensor->manager_ctx));
+  auto* buffer = static_cast<FerryBuffer*>(tensor->manager_ctx);
+  // A consumer drops its view with work on it still queued, on any of its streams. A failure is
+  // that work's, and the consumer's to report.
+  ferry_error_destroy(ferry_buffer_await_readers(buffer));
+  ferry_buffer_destroy(buffer);
   delete tensor;
 }
 
@@ -34,9 +61,9 @@ void DeleteIfUnused(PyObject* capsule) {
 }  // namespace
 
 PyObject* InspectDlpack(PyObject* /*module*/, PyObject* capsule) {
-  const auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kUnusedName));
-  if (managed == nullptr) return nullptr;
-  const DLTensor& tensor = managed->dl_tensor;
+  const DLTensor* found = TensorIn(capsule);
+  if (found == nullptr) return nullptr;
+  const DLTensor& tensor = *found;
   return Py_BuildValue(
       "N(iii)NN", PyLong_FromVoidPtr(static_cast<char*>(tensor.data) + tensor.byte_offset),
       tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes,

@@ -33,6 +33,12 @@ struct HandleTraits<FerryExecutable> {
   static constexpr auto kDestroy = ferry_executable_destroy;
 };
 
+template <>
+struct HandleTraits<FerryProgress> {
+  static constexpr const char* kName = "ferry.progress";
+  static constexpr auto kDestroy = ferry_progress_destroy;
+};
+
 // A converter for PyArg_ParseTuple's "O&".
 template <typename Handle>
 int Unbox(PyObject* capsule, Handle** handle) {

@@ -1,11 +1,13 @@
 // ferry._native: the C interface, function by function. _native.pyi describes it.
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
 #include "dlpack_capsules.h"
 #include "handles.h"
 #include "host_functions.h"
+#include "progress.h"
 
 namespace ferry::python {
 namespace {
@@ -158,6 +160,8 @@ PyObject* Compile(PyObject* /*module*/, PyObject* arguments) {
     return nullptr;
   }
   options.exact_f32 = exact_f32 != 0;
+  options.forbids_host_memory = options.host_memory_limit == 0;
+  options.host_memory_limit = std::max<int64_t>(options.host_memory_limit, 0);
   FerryExecutable* made = nullptr;
   if (!Call([&] { return ferry_compile(device, hlo, size, &options, &made); })) return nullptr;
   return Describe(made);
@@ -189,6 +193,20 @@ PyObject* IsRehomed(PyObject* /*module*/, PyObject* arguments) {
   }
   return PyBool_FromLong(is_result != 0 ? ferry_executable_rehomes_result(executable, leaf)
                                         : ferry_executable_rehomes_parameter(executable, leaf));
+}
+
+PyObject* Footprint(PyObject* /*module*/, PyObject* handle) {
+  FerryExecutable* executable = nullptr;
+  if (!kExecutable(handle, &executable)) return nullptr;
+  return Py_BuildValue("ll", ferry_executable_peak_bytes(executable, FERRY_SPACE_DEVICE),
+                       ferry_executable_peak_bytes(executable, FERRY_SPACE_HOST));
+}
+
+PyObject* IsBoundedBy(PyObject* /*module*/, PyObject* arguments) {
+  FerryExecutable* executable = nullptr;
+  int64_t bytes = 0;
+  if (!PyArg_ParseTuple(arguments, "O&l", kExecutable, &executable, &bytes)) return nullptr;
+  return PyBool_FromLong(ferry_executable_is_bounded_by(executable, bytes));
 }
 
 PyObject* Report(PyObject* /*module*/, PyObject* handle) {
@@ -240,6 +258,13 @@ auto methods = std::to_array<PyMethodDef>({
     {"load", Load, METH_VARARGS},
     {"is_rehomed", IsRehomed, METH_VARARGS},
     {"register_host_function", RegisterHostFunction, METH_VARARGS},
+    {"footprint", Footprint, METH_O},
+    {"interrupt_check_address", InterruptCheckAddress, METH_NOARGS},
+    {"is_bounded_by", IsBoundedBy, METH_VARARGS},
+    {"make_progress", MakeProgress, METH_NOARGS},
+    {"attach_progress", AttachProgress, METH_O},
+    {"describe_progress", DescribeProgress, METH_O},
+    {"cancel_progress", CancelProgress, METH_O},
     {"report", Report, METH_O},
     {"execute", Execute, METH_VARARGS},
     {},

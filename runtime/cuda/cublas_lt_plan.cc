@@ -90,9 +90,8 @@ int64_t CudaGemmScratchBytes(const GemmDescriptor& gemm) {
 }
 
 absl::StatusOr<std::unique_ptr<CublasLtContext>> CublasLtContext::Create(Device& device) {
-  FERRY_ASSIGN_OR_RETURN(
-      SharedLibrary library,
-      SharedLibrary::Open("cuBLASLt", {"libcublasLt.so.13", "libcublasLt.so.12"}));
+  const vendor::LibraryNames names = NamesOf(CudaLibrary::kBlasLt, device.description());
+  FERRY_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(names.title, names.files));
   auto context = std::make_unique<CublasLtContext>(CublasLtContext{device});
   CublasLt& api = context->api;
   library.Require("cublasLtCreate", api.create);

@@ -8,6 +8,7 @@
 namespace ferry::gpu {
 namespace {
 
+constexpr int kOldestVersion = 12000;  // For PTX 8.0.
 constexpr int kFirstVersionWithCappedPools = 12020;
 
 // PTX also runs on later GPUs, so one that is not listed takes the newest target before it.
@@ -36,7 +37,7 @@ class CudaDriver final : public Driver {
 
   // Nobody is left to hear of a failure, and nothing is left to do about one.
   ~CudaDriver() override {
-    if (context_ != nullptr) CallWithoutContext(cuda_.context_release, device()).IgnoreError();
+    if (context() != 0) CallWithoutContext(cuda_.context_release, device()).IgnoreError();
   }
 
   absl::Status Open(int ordinal) {
@@ -45,15 +46,10 @@ class CudaDriver final : public Driver {
     FERRY_ASSIGN_OR_RETURN(max_pitch_, Attribute(CudaAttribute::kMaxPitch));
     void* context = nullptr;
     FERRY_RETURN_IF_ERROR(CallWithoutContext(cuda_.context_retain, &context, device()));
-    context_ = context;
-    return CallWithoutContext(cuda_.context_set, context_);
-  }
-
-  // Asks every time, since other code in the process may switch contexts.
-  absl::Status MakeCurrent() const override {
-    void* current = nullptr;
-    FERRY_RETURN_IF_ERROR(CallWithoutContext(cuda_.context_get, &current));
-    return current == context_ ? absl::OkStatus() : CallWithoutContext(cuda_.context_set, context_);
+    set_context(reinterpret_cast<Context>(context));
+    // An embedder may go on to make streams of its own.
+    FERRY_ASSIGN_OR_RETURN(const Context before, GetContext());
+    return before == 0 ? MakeCurrent() : absl::OkStatus();
   }
 
   absl::StatusOr<bool> IsPinned(void* host_address) const override {
@@ -73,6 +69,16 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  absl::StatusOr<Context> GetContext() const override {
+    void* current = nullptr;
+    FERRY_RETURN_IF_ERROR(CallWithoutContext(cuda_.context_get, &current));
+    return reinterpret_cast<Context>(current);
+  }
+
+  absl::Status SetContext(Context context) const override {
+    return CallWithoutContext(cuda_.context_set, reinterpret_cast<void*>(context));
+  }
+
   std::string Explain(Result result) const override {
     const char* name = nullptr;
     const char* text = nullptr;
@@ -90,29 +96,41 @@ class CudaDriver final : public Driver {
   }
 
   absl::Status FindCapabilities(Capabilities& can) const {
-    int version = 0;
-    FERRY_RETURN_IF_ERROR(CallWithoutContext(cuda_.driver_version, &version));
+    const int version = can.description.driver_version;
+    if (version < kOldestVersion) {
+      return absl::FailedPreconditionError(Cat("the NVIDIA driver is for CUDA ",
+                                               CudaVersionText(version),
+                                               ", expected 12.0 or later (driver 525)"));
+    }
     FERRY_ASSIGN_OR_RETURN(const int major, Attribute(CudaAttribute::kCapabilityMajor));
     FERRY_ASSIGN_OR_RETURN(const int minor, Attribute(CudaAttribute::kCapabilityMinor));
     FERRY_ASSIGN_OR_RETURN(can.description.target, TargetFor(major, minor));
     FERRY_ASSIGN_OR_RETURN(can.description.core_count, Attribute(CudaAttribute::kMultiprocessors));
     FERRY_ASSIGN_OR_RETURN(can.has_pools, Attribute(CudaAttribute::kHasPools));
     FERRY_ASSIGN_OR_RETURN(can.registers_in_place, Attribute(CudaAttribute::kRegistersInPlace));
+    // These fail where there is no such figure, which is then left unknown.
+    const double kilohertz = Attribute(CudaAttribute::kMemoryClock).value_or(0);
+    const double bus_bytes = Attribute(CudaAttribute::kMemoryBusWidth).value_or(0) / 8.0;
+    can.description.memory_rate = 2 * 1e3 * kilohertz * bus_bytes;
     can.has_capped_pools = can.has_pools && version >= kFirstVersionWithCappedPools;
     can.code_format = KernelImage::Format::kPtx;
     return absl::OkStatus();
   }
 
   const CudaApi cuda_;
-  void* context_ = nullptr;
   int max_pitch_ = 0;
 };
 
 }  // namespace
 
+std::string CudaVersionText(int version) { return Cat(version / 1000, ".", version % 1000 / 10); }
+
+absl::StatusOr<SharedLibrary> OpenCudaDriverLibrary() {
+  return SharedLibrary::Open("the NVIDIA driver", {"libcuda.so.1"});
+}
+
 absl::StatusOr<CudaApi> LoadCudaApi() {
-  FERRY_ASSIGN_OR_RETURN(SharedLibrary library,
-                         SharedLibrary::Open("the NVIDIA driver", {"libcuda.so.1"}));
+  FERRY_ASSIGN_OR_RETURN(SharedLibrary library, OpenCudaDriverLibrary());
   CudaApi api;
 #define FERRY_DRIVER_FUNCTION(member, cuda, hip, ...) api.member.Bind(library, #cuda);
 #define FERRY_CUDA_FUNCTION(member, symbol, ...) api.member.Bind(library, #symbol);
@@ -120,7 +138,8 @@ absl::StatusOr<CudaApi> LoadCudaApi() {
 #include "ferry/runtime/gpu/driver_functions.def"
 #undef FERRY_CUDA_FUNCTION
 #undef FERRY_DRIVER_FUNCTION
-  FERRY_RETURN_IF_ERROR(library.status());
+  // Not NotFound, which would mean that there is no GPU.
+  if (!library.status().ok()) return absl::FailedPreconditionError(library.status().message());
   return api;
 }
 

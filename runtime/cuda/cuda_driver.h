@@ -12,6 +12,8 @@ namespace ferry::gpu {
 enum class CudaAttribute : int32_t {
   kMaxPitch = 11,
   kMultiprocessors = 16,
+  kMemoryClock = 36,
+  kMemoryBusWidth = 37,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
   kRegistersInPlace = 91,
@@ -45,6 +47,9 @@ struct CudaApi : DriverApi {
 #undef FERRY_CUDA_FUNCTION
 };
 
+std::string CudaVersionText(int version);  // "12.8"
+
+absl::StatusOr<SharedLibrary> OpenCudaDriverLibrary();
 absl::StatusOr<CudaApi> LoadCudaApi();
 
 // Holds the GPU's primary context, which it shares with the rest of the process.

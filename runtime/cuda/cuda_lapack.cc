@@ -19,11 +19,12 @@ class Cusolver {
  public:
   static absl::StatusOr<std::unique_ptr<Cusolver>> Create(Device& device) {
     auto made = std::make_unique<Cusolver>();
-    FERRY_ASSIGN_OR_RETURN(made->session_, vendor::Session::Open(device, CusolverNames()));
+    const vendor::LibraryNames names = NamesOf(CudaLibrary::kSolver, device.description());
+    FERRY_ASSIGN_OR_RETURN(made->session_, vendor::Session::Open(device, names));
     SharedLibrary& library = made->session_->library();
     for (int type = 0; type < 4; ++type) {
       const auto require = [&](LapackRoutine routine, auto& size, auto& run) {
-        const std::string name = Cat(CusolverNames().prefix, std::string(1, "SDCZ"[type]),
+        const std::string name = Cat(names.prefix, std::string(1, "SDCZ"[type]),
                                      LapackName(routine, /*is_complex=*/type >= 2));
         library.Require(Cat(name, "_bufferSize").c_str(), size);
         library.Require(name.c_str(), run);

@@ -8,8 +8,12 @@
 
 namespace ferry {
 
+enum class CudaLibrary : uint8_t { kBlasLt, kBlas, kSolver, kFft };
+
+// With the files that the device's driver can run, the newest first.
+vendor::LibraryNames NamesOf(CudaLibrary library, const DeviceDescription& device);
+
 absl::StatusOr<GemmLibrary*> CudaGemmLibrary(Device& device);
-vendor::LibraryNames CusolverNames();
 absl::StatusOr<SolverLibrary*> CudaSolverLibrary(Device& device);
 absl::StatusOr<FftLibrary*> CudaFftLibrary(Device& device);
 absl::StatusOr<AttentionLibrary*> CudaAttentionLibrary(Device& device);

@@ -14,6 +14,7 @@
 #include "ferry/runtime/execution/uses.h"
 #include "ferry/runtime/profiler_range.h"
 #include "ferry/runtime/thunks/run_state.h"
+#include "ferry/support/out_of_memory.h"
 
 namespace ferry {
 namespace {
@@ -45,8 +46,11 @@ class Launcher final : public RunState {
     const absl::StatusOr<Stream*> compute = lanes_.stream(Lane::kCompute);
     FERRY_RETURN_IF_ERROR(WithContext("starting the run", compute.status()));
     compute_ = *compute;
-    absl::Status status = Prepare(bind);
-    if (status.ok()) status = Enqueue(schedule_.steps);
+    // Whatever happens, the streams must end before the memory that they use is freed.
+    absl::Status status = CatchingOutOfMemory([&] {
+      FERRY_RETURN_IF_ERROR(Prepare(bind));
+      return Enqueue(schedule_.steps);
+    });
     status.Update(Drain(/*after_failure=*/!status.ok()));
     status.Update(FreeTemporaries());
     FERRY_RETURN_IF_ERROR(OpenToBlame(status));
@@ -150,6 +154,16 @@ class Launcher final : public RunState {
     return cancelled ? CancelledRun() : absl::OkStatus();
   }
 
+  // The steps that a CPU has queued may take minutes. After a failure its stream skips them.
+  absl::Status AddCancellationPoint(Stream& stream) {
+    constexpr int64_t kStepsBetween = 8;
+    if (options_.cancel == nullptr || ++steps_ % kStepsBetween != 0 ||
+        !IsCpu(loaded_.device().description().platform)) {
+      return absl::OkStatus();
+    }
+    return stream.RunOnCpu([this] { return CheckCancellation(); });
+  }
+
   absl::Status EnqueueStep(const Step& step) {
     FERRY_RETURN_IF_ERROR(CheckCancellation());
     const CurrentStep label(step.thunk->name());
@@ -199,6 +213,7 @@ class Launcher final : public RunState {
     FERRY_ASSIGN_OR_RETURN(Stream * stream, lanes_.stream(step.lane));
     FERRY_RETURN_IF_ERROR(lanes_.Pace(step.lane));
     FERRY_RETURN_IF_ERROR(Wait(step.lane, step.waits));
+    FERRY_RETURN_IF_ERROR(AddCancellationPoint(*stream));
     if (shuffler_) FERRY_RETURN_IF_ERROR(shuffler_->MaybeDelay(*stream));
     const auto enqueue = [&] {
       return options_.check_uses && !IsHostCallStep(thunk) ? RunChecked(thunk, *stream)
@@ -269,6 +284,7 @@ class Launcher final : public RunState {
   absl::InlinedVector<LoopState, 8> loops_;
   absl::flat_hash_map<const HostCall*, std::unique_ptr<HostJob>> jobs_;
   Position current_;
+  int64_t steps_ = 0;
   RunStatistics statistics_;
 };
 

@@ -18,7 +18,7 @@ absl::StatusOr<std::unique_ptr<LoadedProgram>> LoadedProgram::Load(
   FERRY_RETURN_IF_ERROR(VerifySchedule(loaded->program(), loaded->schedule()));
   FERRY_RETURN_IF_ERROR(loaded->LoadKernels());
   FERRY_RETURN_IF_ERROR(WithContext("uploading constants", loaded->UploadConstants()));
-  FERRY_RETURN_IF_ERROR(loaded->InitializeThunks());
+  FERRY_RETURN_IF_ERROR(device.WhileCurrent([&] { return loaded->InitializeThunks(); }));
   FERRY_RETURN_IF_ERROR(loaded->LoadCallees(executor));
   return loaded;
 }
@@ -97,7 +97,12 @@ absl::Status LoadedProgram::Run(Binder bind, const RunOptions& options) const {
   FERRY_RETURN_IF_ERROR(CheckOptions(options));
   FERRY_ASSIGN_OR_RETURN(LanePool * pool, device_.State<LanePool>());
   std::unique_ptr<Lanes> lanes = pool->Take();
-  const absl::Status status = Launch(*this, *lanes, bind, options);
+  // Blocks that other programs have left idle count too.
+  const auto [device_limit, host_limit] = options.limits;
+  if (device_limit) device_.default_pool(MemorySpace::kDevice).KeepWithin(*device_limit);
+  if (host_limit) device_.default_pool(MemorySpace::kHost).KeepWithin(*host_limit);
+  const absl::Status status =
+      device_.WhileCurrent([&] { return Launch(*this, *lanes, bind, options); });
   pool->Return(std::move(lanes));
   return status;
 }

@@ -1,11 +1,13 @@
 #include "ferry/runtime/execution/run_queue.h"
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <system_error>
 #include <utility>
 
+#include "ferry/support/out_of_memory.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -15,7 +17,7 @@ thread_local int reentries = 0;
 
 struct Entry {
   void Run() {
-    absl::Status status = job();
+    absl::Status status = CatchingOutOfMemory(job);
     job = nullptr;
     std::exchange(done, nullptr)->Set(std::move(status));
   }
@@ -48,6 +50,19 @@ struct RunQueue::State {
     is_busy = false;
   }
 
+  void AwaitRoom(std::unique_lock<std::mutex>& lock) {
+    constexpr std::chrono::milliseconds kPoll(200);
+    bool gives_up = false;
+    while (!gives_up &&
+           !has_room.wait_for(lock, kPoll, [&] { return entries.size() < kMostPending; })) {
+      const auto asks = is_impatient;
+      lock.unlock();
+      gives_up = asks != nullptr && asks();
+      lock.lock();
+    }
+  }
+
+  bool (*is_impatient)() = nullptr;
   std::mutex mutex;
   std::condition_variable has_work;
   std::condition_variable has_room;
@@ -74,6 +89,11 @@ RunQueue::~RunQueue() {
   } else {
     pthread_join(*thread_, nullptr);
   }
+}
+
+void RunQueue::set_impatience(bool (*is_impatient)()) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->is_impatient = is_impatient;
 }
 
 absl::Status RunQueue::StartThread() {
@@ -108,7 +128,7 @@ void RunQueue::Submit(Job job, std::shared_ptr<Completion> done, Length length) 
     if (state.entries.empty()) return;
   } else if (const absl::Status started = thread_ ? absl::OkStatus() : StartThread();
              started.ok()) {
-    state.has_room.wait(lock, [&] { return state.entries.size() < kMostPending; });
+    state.AwaitRoom(lock);
     state.entries.push_back(std::move(entry));
   } else {
     lock.unlock();

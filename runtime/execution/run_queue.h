@@ -46,6 +46,9 @@ class RunQueue {
   absl::Status RunAndWait(Job job);
   void Drain();
 
+  // A caller that waits for room asks this now and then, and if it says so, goes on without room.
+  void set_impatience(bool (*is_impatient)());
+
  private:
   struct State;
   absl::Status StartThread();

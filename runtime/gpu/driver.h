@@ -45,7 +45,10 @@ class Driver {
   int device() const { return device_; }
   const Capabilities& capabilities() const { return capabilities_; }
 
-  virtual absl::Status MakeCurrent() const = 0;
+  absl::Status MakeCurrent() const { return SetContext(context_); }
+  // Other code in the process may have its own context on this thread, and gets it back.
+  absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> work) const;
+
   virtual absl::StatusOr<bool> IsPinned(void* host_address) const = 0;
   // False, with nothing enqueued, if the driver cannot make this copy in one call.
   virtual absl::StatusOr<bool> CopyBox(const BoxCopy& box, void* stream) const = 0;
@@ -54,24 +57,38 @@ class Driver {
   template <typename... Parameters>
   absl::Status Call(const EntryPoint<Result(Parameters...)>& entry,
                     std::type_identity_t<Parameters>... arguments) const {
-    FERRY_RETURN_IF_ERROR(MakeCurrent());
-    return CallWithoutContext(entry, arguments...);
+    return WhileCurrent([&] { return CallWithoutContext(entry, arguments...); });
   }
 
   // The same, but gives false in place of the error `expected`.
   template <typename... Parameters>
   absl::StatusOr<bool> Try(Result expected, const EntryPoint<Result(Parameters...)>& entry,
                            std::type_identity_t<Parameters>... arguments) const {
-    FERRY_RETURN_IF_ERROR(MakeCurrent());
-    const Result result = entry.function(arguments...);
-    if (result != Result::kSuccess && result != expected) return Error(entry.symbol, result);
+    Result result = Result::kSuccess;
+    FERRY_RETURN_IF_ERROR(WhileCurrent([&] {
+      result = entry.function(arguments...);
+      if (result == expected) ForgetError();
+      const bool failed = result != Result::kSuccess && result != expected;
+      return failed ? Error(entry.symbol, result) : absl::OkStatus();
+    }));
     return result == Result::kSuccess;
   }
 
  protected:
   explicit Driver(const DriverApi& api) : api_(api) {}
 
-  // Starts the driver and finds the GPU and its name.
+  // A CUcontext, or the number of a HIP device.
+  using Context = intptr_t;
+
+  virtual absl::StatusOr<Context> GetContext() const = 0;
+  virtual absl::Status SetContext(Context context) const = 0;
+  Context context() const { return context_; }
+  void set_context(Context context) { context_ = context; }
+  // For a driver that would report a failure again, to whoever asks next on this thread.
+  virtual void ForgetError() const {}
+
+  // Starts the driver and finds the GPU, its name and the driver's version. The error is NotFound
+  // only if there is no such GPU.
   absl::Status Attach(Platform platform, int ordinal);
   Capabilities& mutable_capabilities() { return capabilities_; }
 
@@ -90,6 +107,7 @@ class Driver {
 
   const DriverApi api_;
   int device_ = 0;
+  Context context_ = 0;
   Capabilities capabilities_;
 };
 

@@ -14,6 +14,9 @@ enum class Result : int32_t {
   kSuccess = 0,
   kInvalidValue = 1,
   kOutOfMemory = 2,
+  kStubLibrary = 34,  // CUDA's.
+  kNoDevice = 100,
+  kInvalidDevice = 101,
   kNotFound = 500,
   kNotReady = 600,
 };

@@ -13,6 +13,8 @@
 namespace ferry::gpu {
 namespace {
 
+constexpr int64_t kShareNeverPinned = 32;
+
 struct MemoryInfo {
   size_t free = 0;
   size_t total = 0;
@@ -76,21 +78,30 @@ absl::StatusOr<void*> GpuDevice::Obtain(int64_t bytes, MemorySpace space, Attemp
   return obtained ? data : nullptr;
 }
 
-void* GpuDevice::ObtainHostMemory(int64_t bytes, Attempt attempt) {
-  void* data = nullptr;
-  if (bytes >= kHugePageSize && driver_->capabilities().registers_in_place) {
-    data = RegisterHugePages(bytes);
-    if (data != nullptr) return data;
+absl::StatusOr<void*> GpuDevice::Pin(int64_t bytes) {
+  const bool is_large = bytes >= kHugePageSize;
+  // The system cannot page it out, so everything else would have to go.
+  if (is_large && bytes > AvailableMemoryBytes() - PhysicalMemoryBytes() / kShareNeverPinned) {
+    return absl::ResourceExhaustedError("that would leave the system too little");
   }
-  const absl::Status pinned = driver_->Call(api().host_alloc, &data, bytes, kHostPortableAndMapped);
-  if (pinned.ok()) return data;
+  void* data =
+      is_large && driver_->capabilities().registers_in_place ? RegisterHugePages(bytes) : nullptr;
+  if (data != nullptr) return data;
+  FERRY_RETURN_IF_ERROR(driver_->Call(api().host_alloc, &data, bytes, kHostPortableAndMapped));
+  return data;
+}
+
+void* GpuDevice::ObtainHostMemory(int64_t bytes, Attempt attempt) {
+  const absl::StatusOr<void*> pinned = Pin(bytes);
+  if (pinned.ok()) return *pinned;
   if (attempt == Attempt::kFirst) return nullptr;
 
-  data = AllocateSystemMemory(bytes);
+  void* data = AllocateSystemMemory(bytes);
   if (data == nullptr) return nullptr;
   pageable_.Add({data, bytes, MemorySpace::kHost});
   Warn(Cat("could not pin ", FormatByteSize(bytes),
-           " of host memory, so its transfers are slower and overlap nothing: ", pinned.message()));
+           " of host memory, so its transfers are slower and overlap nothing: ",
+           pinned.status().message()));
   return data;
 }
 

@@ -22,6 +22,10 @@ class GpuDevice final : public PoolingDevice {
   absl::StatusOr<std::unique_ptr<Event>> CreateEvent(bool for_timing) override;
   absl::StatusOr<std::vector<std::shared_ptr<Kernel>>> Load(const KernelImage& image) override;
   absl::Status MakeCurrent() override { return driver_->MakeCurrent(); }
+  absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> work) override {
+    return driver_->WhileCurrent(work);
+  }
+  absl::Status AwaitAllWork() override { return driver_->Call(api().device_synchronize); }
 
   const Driver& driver() const { return *driver_; }
   const DriverApi& api() const { return driver_->api(); }
@@ -41,6 +45,7 @@ class GpuDevice final : public PoolingDevice {
   // Both give null if memory is short.
   void* ObtainHostMemory(int64_t bytes, Attempt attempt);
   void* RegisterHugePages(int64_t bytes);
+  absl::StatusOr<void*> Pin(int64_t bytes);
 
   const std::unique_ptr<Driver> driver_;
   const int64_t capacity_;

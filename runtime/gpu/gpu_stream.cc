@@ -95,7 +95,8 @@ class GpuStream final : public Stream {
                                     threads, " threads: ", reason));
     };
     constexpr int64_t kLimit = std::numeric_limits<int32_t>::max();
-    if (blocks < 0 || blocks > kLimit || threads < 1 || threads > kLimit) {
+    if (blocks < 0 || blocks > kLimit || threads < 1 || threads > kLimit ||
+        (device_.description().platform == Platform::kRocm && blocks * threads > UINT32_MAX)) {
       return refusal(absl::StatusCode::kInvalidArgument, "out of range");
     }
     absl::Status status =

@@ -42,6 +42,7 @@ auto LengthIfLetter() {
 // Fortran takes everything by reference, and then the length of each string.
 template <typename... Arguments>
 void CallFortran(OpenBlas::Routine* routine, Arguments... arguments) {
+  const OpenBlas::Turn turn;
   std::apply([&](auto... all) { reinterpret_cast<void (*)(decltype(all)...)>(routine)(all...); },
              std::tuple_cat(std::tuple(ByReference(arguments)...), LengthIfLetter<Arguments>()...));
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/ir/lapack_descriptor.h"
+#include "ferry/support/shared_library.h"
 
 namespace ferry {
 
@@ -22,6 +23,19 @@ struct OpenBlas {
                      size_t);
 
   using Routine = void();  // To be cast to its signature.
+
+  // OpenBLAS has a fixed number of work areas: it crashes when more callers want one, and waits for
+  // ever when it cannot map one. So they are mapped when it is loaded, and callers take turns. The
+  // gemm, trsm and potrf below do that themselves; a caller of a Routine holds one of these.
+  class Turn {
+   public:
+    Turn();
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+  };
+
+  static absl::StatusOr<SharedLibrary> OpenLibrary();
 
   static absl::StatusOr<const OpenBlas*> Get();
   // Fails if this OpenBLAS was built without LAPACK.

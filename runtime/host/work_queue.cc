@@ -3,6 +3,7 @@
 #include <system_error>
 #include <utility>
 
+#include "ferry/support/out_of_memory.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -106,7 +107,7 @@ void WorkQueue::TryToRun(const Milestone* goal) {
     tasks_.pop_front();
     const bool skipped = failure_ != nullptr && !task.runs_after_failure;
     lock.unlock();
-    absl::Status status = skipped ? absl::OkStatus() : task.run();
+    absl::Status status = skipped ? absl::OkStatus() : CatchingOutOfMemory(task.run);
     task.run = nullptr;  // What it holds is let go before anyone learns that it is done.
     lock.lock();
     if (!status.ok() && !failure_) failure_ = std::make_shared<Failure>(std::move(status));

@@ -272,6 +272,7 @@ absl::Status ManagedDevice::Run(ManagedProgram& program, const std::vector<Argum
 
   RunStatistics counts;
   const RunOptions options = {.stream = program.has_one_lane() ? this_thread_.get() : nullptr,
+                              .cancel = &is_cancelled_,
                               .statistics = &counts};
   FERRY_ASSIGN_OR_RETURN(std::vector<Buffer> made,
                          program.executable()->Run(std::move(buffers), options));

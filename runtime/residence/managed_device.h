@@ -57,6 +57,9 @@ class ManagedDevice {
                                    absl::Span<const Shape> result_shapes,
                                    std::shared_ptr<const void> keep = nullptr);
 
+  // While set, runs end as cancelled.
+  void SetCancelled(bool is_cancelled) { is_cancelled_ = is_cancelled; }
+
  private:
   // Where a new array goes, with its room.
   using Placement = std::pair<MemorySpace, Claim>;
@@ -70,6 +73,7 @@ class ManagedDevice {
   const std::shared_ptr<Executor> executor_;
   const std::shared_ptr<Ledger> ledger_;
   std::unique_ptr<Stream> this_thread_;  // Only where the CPU is the device.
+  std::atomic<bool> is_cancelled_ = false;
   bool has_warned_of_moves_ = false;
   std::atomic<int64_t> h2d_bytes_ = 0;
   std::atomic<int64_t> d2h_bytes_ = 0;

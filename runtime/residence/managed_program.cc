@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ferry/runtime/thunks/custom_call_thunk.h"
+#include "ferry/runtime/execution/traffic.h"
 #include "ferry/runtime/thunks/host_execute.h"
 #include "ferry/support/math.h"
 
@@ -11,7 +11,6 @@ namespace {
 
 // Passing over these bytes takes about as long as handing a run to another thread and back.
 constexpr int64_t kBriefBytes = 256 * kKiB;
-constexpr int64_t kBytesPerStep = 2 * kKiB;
 
 }  // namespace
 
@@ -36,15 +35,11 @@ ManagedProgram::ManagedProgram(std::shared_ptr<Ledger> ledger, std::shared_ptr<E
   }
   for (const MemorySpace space : kSpaces) working_bytes_[space] -= constant_bytes_[space];
 
-  int64_t traffic = 0;
-  bool is_bounded = true;
   ForEachThunk(program_->thunks, [&](const Thunk& thunk) {
     has_one_lane_ &= thunk.lane() == Lane::kCompute || thunk.lane() == Lane::kLauncher;
-    is_bounded &= thunk.Bodies().empty() && dynamic_cast<const CustomCallThunk*>(&thunk) == nullptr;
-    traffic += kBytesPerStep;
-    for (const BufferUse& use : thunk.Uses()) traffic += use.slice.size;
   });
-  is_brief_ = has_one_lane_ && is_bounded && traffic <= kBriefBytes;
+  const std::optional<int64_t> traffic = TrafficOf(*program_);
+  is_brief_ = has_one_lane_ && traffic && *traffic <= kBriefBytes;
 }
 
 absl::Status ManagedProgram::Load(bool may_evict) {

@@ -16,8 +16,7 @@ class HipDriver final : public Driver {
 
   absl::Status Open(int ordinal) {
     FERRY_RETURN_IF_ERROR(Attach(Platform::kRocm, ordinal));
-    int version = 0;
-    FERRY_RETURN_IF_ERROR(Call(hip_.driver_version, &version));
+    set_context(device());
     HipProperties properties = {};
     FERRY_RETURN_IF_ERROR(Call(hip_.properties, &properties, device()));
     max_pitch_ = static_cast<int64_t>(properties.max_pitch);
@@ -27,12 +26,8 @@ class HipDriver final : public Driver {
     can.description.target = architecture.substr(0, architecture.find(':'));
     can.description.core_count = properties.compute_units;
     can.code_format = KernelImage::Format::kAmdCodeObject;
-    can.has_pools = version >= kFirstVersionWithPools;
+    can.has_pools = can.description.driver_version >= kFirstVersionWithPools;
     return absl::OkStatus();
-  }
-
-  absl::Status MakeCurrent() const override {
-    return CallWithoutContext(hip_.set_device, device());
   }
 
   absl::StatusOr<bool> IsPinned(void* host_address) const override {
@@ -48,6 +43,19 @@ class HipDriver final : public Driver {
   }
 
  private:
+  absl::StatusOr<Context> GetContext() const override {
+    int current = 0;
+    FERRY_RETURN_IF_ERROR(CallWithoutContext(hip_.get_device, &current));
+    return current;
+  }
+
+  absl::Status SetContext(Context context) const override {
+    return CallWithoutContext(hip_.set_device, static_cast<int>(context));
+  }
+
+  // From ROCm 7 an error outlasts later calls that succeed, and hipBLAS would take it for its own.
+  void ForgetError() const override { hip_.take_error.function(); }
+
   std::string Explain(Result result) const override {
     const std::string_view name = hip_.error_name.function(result);
     const std::string_view text = hip_.error_text.function(result);
@@ -60,11 +68,13 @@ class HipDriver final : public Driver {
 
 }  // namespace
 
+absl::StatusOr<SharedLibrary> OpenHipLibrary() {
+  return SharedLibrary::Open("AMD's HIP runtime",
+                             {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+}
+
 absl::StatusOr<HipApi> LoadHipApi() {
-  FERRY_ASSIGN_OR_RETURN(
-      SharedLibrary library,
-      SharedLibrary::Open("AMD's HIP runtime",
-                          {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}));
+  FERRY_ASSIGN_OR_RETURN(SharedLibrary library, OpenHipLibrary());
   HipApi api;
 #define FERRY_DRIVER_FUNCTION(member, cuda, hip, ...) api.member.Bind(library, #hip);
 #define FERRY_HIP_FUNCTION(member, symbol, ...) api.member.Bind(library, #symbol);
@@ -72,7 +82,7 @@ absl::StatusOr<HipApi> LoadHipApi() {
 #include "ferry/runtime/rocm/hip_functions.def"
 #undef FERRY_HIP_FUNCTION
 #undef FERRY_DRIVER_FUNCTION
-  FERRY_RETURN_IF_ERROR(library.status());
+  if (!library.status().ok()) return absl::FailedPreconditionError(library.status().message());
   return api;
 }
 

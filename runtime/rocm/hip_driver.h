@@ -29,6 +29,7 @@ struct HipApi : DriverApi {
 #undef FERRY_HIP_FUNCTION
 };
 
+absl::StatusOr<SharedLibrary> OpenHipLibrary();
 absl::StatusOr<HipApi> LoadHipApi();
 absl::StatusOr<std::unique_ptr<Driver>> OpenHipDriver(const HipApi& api, int ordinal);
 

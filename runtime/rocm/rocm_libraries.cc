@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kHipblasFiles[] = {"libhipblas.so.3", "libhipblas.so.2"};
 constexpr std::string_view kHipsolverFiles[] = {"libhipsolver.so.1", "libhipsolver.so.0"};
 constexpr vendor::LibraryNames kHipblasNames = {"hipBLAS", kHipblasFiles, "hipblas"};
+constexpr vendor::LibraryNames kHipsolverNames = {"hipSOLVER", kHipsolverFiles, "hipsolverDn"};
 
 class HipblasGemm final : public GemmLibrary {
  public:
@@ -70,9 +71,7 @@ struct RocmSolvers final : vendor::VendorSolvers {
   using VendorSolvers::VendorSolvers;
 
   static absl::StatusOr<std::unique_ptr<RocmSolvers>> Create(Device& device) {
-    auto solvers = std::make_unique<RocmSolvers>(
-        device, vendor::kHipblas,
-        vendor::LibraryNames{"hipSOLVER", kHipsolverFiles, "hipsolverDn"});
+    auto solvers = std::make_unique<RocmSolvers>(device, vendor::kHipblas, kHipsolverNames);
     FERRY_RETURN_IF_ERROR(solvers->LoadBlas(kHipblasNames));
     return solvers;
   }
@@ -86,6 +85,10 @@ struct HipfftNames {
 };
 
 }  // namespace
+
+std::array<vendor::LibraryNames, 3> RocmLibraryNames() {
+  return {kHipblasNames, kHipsolverNames, {HipfftNames::kTitle, HipfftNames::kFiles}};
+}
 
 absl::StatusOr<GemmLibrary*> RocmGemmLibrary(Device& device) { return device.State<HipblasGemm>(); }
 

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "ferry/runtime/library/libraries.h"
+#include "ferry/runtime/library/vendor_solvers.h"
 
 namespace ferry {
+
+std::array<vendor::LibraryNames, 3> RocmLibraryNames();
 
 absl::StatusOr<GemmLibrary*> RocmGemmLibrary(Device& device);
 absl::StatusOr<SolverLibrary*> RocmSolverLibrary(Device& device);

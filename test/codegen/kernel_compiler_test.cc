@@ -54,6 +54,21 @@ TEST(KernelBuilderTest, LoopsCarryValuesAndSplatThem) {
   EXPECT_THAT(result, ElementsAre(107, 1107, 2, 3, 4, 5, 6, 7));
 }
 
+TEST(KernelBuilderTest, ABlockOfABoundedLaunchStandsForSeveral) {
+  Target target = harness::TargetNamed("simt32");
+  target.most_launch_threads = 200;
+  KernelBuilder b(target);
+  const auto result = RunOn(b, 7 * 64, {7, 64}, [&](Value data) {
+    const Value shared = b.SharedMemory(4 * 64);
+    const Value at = b.BlockId() * 64 + b.ThreadId();
+    b.Store(b.Load(kI32, data, at), shared, b.ThreadId());
+    b.Barrier();
+    b.Store(b.Load(kI32, shared, b.Int(kI32, 63) - b.ThreadId()), data, at);
+  });
+  EXPECT_EQ(b.kernels()[0].launch.dimensions.blocks, 3);
+  for (int64_t i = 0; i < 7 * 64; ++i) ASSERT_EQ(result[i], i ^ 63);
+}
+
 class SimtTest : public testing::TestWithParam<const char*> {
  protected:
   KernelBuilder b_{harness::TargetNamed(GetParam())};

@@ -145,7 +145,15 @@ TEST(ByteSize, ReadsBinaryAndDecimalUnits) {
   EXPECT_EQ(ParseByteSize("1.5GiB"), 1'610'612'736);
   EXPECT_EQ(ParseByteSize("2 MB"), 2'000'000);
   EXPECT_EQ(ParseByteSize("7"), 7);
-  for (const char* bad : {"", "GiB", "-1B", "5G", "inf", "nan", "99999999999GiB"}) {
+  for (const char* binary : {"5G", "5g", "5Gi", "5gib", " 5 GiB ", "5120M"}) {
+    EXPECT_EQ(ParseByteSize(binary), int64_t{5} << 30) << binary;
+  }
+  for (const char* decimal : {"5gb", "5GB", "5e9", "0.005TB", "5000000kB"}) {
+    EXPECT_EQ(ParseByteSize(decimal), 5'000'000'000) << decimal;
+  }
+  EXPECT_EQ(ParseByteSize("1TiB"), int64_t{1} << 40);
+  for (const char* bad :
+       {"", "GiB", "-1B", "5Q", "1,5G", "5Gbit", "inf", "nan", "99999999999GiB"}) {
     EXPECT_EQ(ParseByteSize(bad), std::nullopt) << bad;
   }
   EXPECT_EQ(FormatByteSize(1536), "1.50 KiB");

@@ -4,10 +4,12 @@ The default ways use what `./dev package` wrote. The two from git build the last
 """
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -19,12 +21,15 @@ square = ferry.jit(
 )
 squares = square(np.arange(1, 9, dtype=np.float32).reshape(2, 4))
 print(*np.asarray(squares, int), "from", square.stats().h2d_bytes, "bytes")
-print(*(line.split()[-1] for line in open("/proc/self/maps") if "libLLVM" in line), sep="\\n")
+ferry.jit(lambda x: x @ x)(np.eye(64))
+print(*(line.split()[-1] for line in open("/proc/self/maps") if "openblas" in line), sep="\\n")
 """
 PLUGIN = """
 import jax, jax.numpy as jnp
 print(jax.default_backend(), int((jnp.ones((1024, 1024)) + 1).sum()), *jnp.linalg.svdvals(jnp.eye(1)))
 """
+STABLEHLO = "import jax; print(jax.jit(lambda: jax.numpy.arange(3) ** 2).lower().as_text())"
+COMPILED_IN = {"libcereal-dev", "libkissfft-dev", "llvm-22-dev", "nlohmann-json3-dev", "Apache-2.0"}
 SQUARES = "25 36 49 64 from 16 bytes"
 
 
@@ -54,11 +59,31 @@ def check_python(environment: Path, *requirements: str) -> None:
     run(tools / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, *requirements)
     _, *libraries = run(tools / "python", "-I", "-c", JIT, expect=SQUARES).splitlines()
     if not libraries or not all(Path(it).is_relative_to(environment) for it in libraries):
-        sys.exit(f"The package did not use its own LLVM, but {libraries}")
+        sys.exit(f"The package did not use its own OpenBLAS, but {libraries}")
     asking = ["env", "JAX_PLATFORMS=ferry", "FERRY_DEVICE_MEMORY_LIMIT=1MiB"]
     run(*asking, tools / "python", "-I", "-c", PLUGIN, expect="ferry 2097152 1.0")
     run(tools / "ferry-opt", MODULE, "--emit=thunks", expect="h2d")
-    run(tools / "ferry-run", MODULE, "--random-inputs")
+    run(sys.executable, PROJECT / "examples/demo/demo.py", tools / "ferry-run", expect="saved")
+    stablehlo = environment / "square.mlir"
+    stablehlo.write_text(run(tools / "python", "-I", "-c", STABLEHLO))
+    run(tools / "ferry-run", stablehlo, "--check", expect="{0, 1, 4}")
+
+
+def check_wheel(folder: Path) -> None:
+    wheel = packaged("*-manylinux_2_34_*.whl")
+    files = [Path(it) for it in zipfile.ZipFile(wheel).namelist() if not it.endswith("/")]
+    licences = {it.name for it in files if it.parent.name == "licenses"}
+    if missing := COMPILED_IN - licences:
+        sys.exit(f"The wheel lacks the licences of {missing}")
+    for library in files:
+        if library.parent.name == "ferry.libs" or library.parent.match("bundled/lib"):
+            stem = re.split("[-.]", library.name)[0]
+            owners = re.findall(
+                "^[^:]+", run("dpkg-query", "--search", f"*/{stem}.so*"), re.MULTILINE
+            )
+            if not licences.intersection(owners):
+                sys.exit(f"The wheel lacks the licence of {library.name}, from {set(owners)}")
+    check_python(folder / "wheel", f"{wheel}[jax]")
 
 
 def check_plugin(environment: Path, python: str, jax: str) -> None:
@@ -97,7 +122,7 @@ def check_c(folder: Path) -> None:
 
 
 WAYS = {
-    "wheel": lambda at: check_python(at / "wheel", f"{packaged('*.whl')}[jax]"),
+    "wheel": check_wheel,
     "find_package": lambda at: check_cmake(at / "found", f"-DCMAKE_PREFIX_PATH={unpacked(at)}"),
     "c": check_c,
     "pip-git": lambda at: check_python(at / "pip", f"git+{PROJECT.as_uri()}", "jax"),

@@ -27,9 +27,17 @@ def on_host(function):
         return compute_on.compute_on2(
             function, compute_type="device_host", out_memory_spaces=jax.memory.Space.Device
         )
+    if jax.__version_info__ < (0, 10, 1):
+        return compute_on.compute_on("device_host")(jax.jit(function))
     return compute_on.compute_on(
         function, compute_type="device_host", out_memory_spaces=jax.memory.Space.Device
     )
+
+
+def test_the_branch_is_that_of_the_platform_that_runs():
+    branches = {"cpu": lambda: 1, "cuda": lambda: 2, "rocm": lambda: 3, "default": lambda: 4}
+    wanted = next((it for it in ("cuda", "rocm") if it in repr(jax.devices()[0])), "cpu")
+    assert jax.jit(lambda: jax.lax.platform_dependent(**branches))() == branches[wanted]()
 
 
 def test_device_put_in_a_function():

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -27,6 +28,28 @@ def hlo_of(function, *args, **options):
 
 def opt(text, *flags):
     return subprocess.check_output([TOOLS / "ferry-opt", "-", *flags], input=text, text=True)
+
+
+def tool(name, *flags, text="", limits="", **variables):
+    """Runs it, whether or not it succeeds. `limits` are flags of `ulimit`."""
+    command = [sys.executable if name == "python" else TOOLS / name, *flags]
+    if limits:
+        command = ["bash", "-c", f'ulimit {limits} && exec "$@"', "-", *command]
+    return subprocess.run(
+        command,
+        input=text,
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def stats(text, *flags, **variables):
+    quiet = ["--random-inputs", "--outputs=/dev/null", "--stats=-"]
+    done = tool("ferry-run", "-", *quiet, *flags, text=text, **variables)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def plan(folder, text, *flags):

@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_join.h"
 #include "ferry/api/compiled_module.h"
+#include "ferry/api/optimized_text.h"
 #include "ferry/api/plan_summary.h"
 #include "ferry/api/report/report.h"
-#include "ferry/ir/printer.h"
 #include "ferry/runtime/execution/printer.h"
 #include "ferry/runtime/execution/verifier.h"
 #include "ferry/support/files.h"
@@ -45,7 +45,7 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
                                  const ReportFiles& reports) {
   if (stage == EmitStage::kOptimized && !reports.any()) {
     FERRY_RETURN_IF_ERROR(compiler.Optimize(module));
-    return Print(module);
+    return PrintOptimized(module, compiler.options());
   }
   FERRY_ASSIGN_OR_RETURN(Compiler::Lowered lowered, compiler.Lower(module));
   const CompileOptions& options = compiler.options();
@@ -69,7 +69,7 @@ absl::StatusOr<std::string> Emit(const Compiler& compiler, Module& module, EmitS
       return SaveProgram(lowered.program, NotesOn(module, lowered.program, options, lowered.plan));
     }
     case EmitStage::kOptimized:
-      return Print(module);
+      return PrintOptimized(module, options);
     case EmitStage::kThunks:
       return Print(lowered.program);
     case EmitStage::kMlir:

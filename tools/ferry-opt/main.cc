@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "ferry/api/this_machine.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/parser.h"
 #include "ferry/ir/printer.h"
@@ -19,12 +20,16 @@
 #include "ferry/tools/ferry-opt/emit.h"
 #include "ferry/tools/ferry-opt/test_files.h"
 #include "ferry/tools/flags.h"
+#include "ferry/tools/progress_line.h"
 
 namespace ferry {
 namespace {
 
 struct Settings {
   CompileOptions options;
+  std::optional<Target> target;
+  std::optional<MachineDescription> machine;
+  bool print_machine = false;
   std::optional<Pipeline> passes;
   std::optional<EmitStage> stage;
   ReportFiles reports;
@@ -61,9 +66,13 @@ std::vector<Flag> Flags(Settings& settings) {
       SwitchFlag("--list-passes", "List the passes", settings.list_passes),
       {"--target=NAME", "host (the default), sm_80, sm_90a, gfx90a, simt32, ...",
        [&](std::string_view name) -> absl::Status {
-         FERRY_ASSIGN_OR_RETURN(settings.options.target, Target::FromName(name));
+         FERRY_ASSIGN_OR_RETURN(settings.target, Target::FromName(name == "cpu" ? "host" : name));
          return absl::OkStatus();
        }},
+      MachineFlag("Plan for this computer, such as rtx4090 or what --calibrate wrote",
+                  settings.machine),
+      SwitchFlag("--print-machine", "Print the figures that are planned with, as such a file",
+                 settings.print_machine),
       TextFlag("-o FILE", "Write here instead of to standard output", settings.output),
       SwitchFlag("--print-after-all", "Print the module to standard error after each pass",
                  settings.print_after_all),
@@ -85,6 +94,24 @@ std::string PassList() {
   return list;
 }
 
+// The CPU is the one at hand, so its calibration counts. A GPU's is asked for with --machine.
+MachineDescription ChooseMachine(const Settings& settings) {
+  if (settings.machine) return *settings.machine;
+  const Target target = settings.target.value_or(Target::Cpu());
+  if (target.kind == Target::Kind::kCpu) {
+    const auto measured = ReadCalibration({Platform::kHost, "CPU", target.name});
+    if (measured.ok() && measured->has_value()) return **measured;
+    if (!measured.ok()) {
+      std::cerr << "ferry-opt: warning: ignoring the calibration: " << measured.status().message()
+                << '\n';
+    }
+  }
+  for (const MachineDescription& known : KnownMachines()) {
+    if (known.target.name == target.name) return known;
+  }
+  return {target.name, "Ferry's defaults", target};
+}
+
 class Driver {
  public:
   explicit Driver(const Settings& settings) : settings_(settings) {}
@@ -103,6 +130,12 @@ class Driver {
     }
     if (settings_.time_passes) std::cerr << times_.ToTable();
     if (!errors.empty()) return absl::InvalidArgumentError(errors);
+    // A report on standard output has it to itself.
+    if (settings_.output == "-" &&
+        (settings_.reports.json == "-" || settings_.reports.html == "-")) {
+      if (settings_.stage != EmitStage::kOptimized) std::cerr << output_;
+      return absl::OkStatus();
+    }
     return WriteFile(settings_.output, output_);
   }
 
@@ -141,6 +174,9 @@ class Driver {
       std::cerr << "// After " << run.name << (run.changed ? "\n" : " (no change)\n")
                 << Print(result) << '\n';
     };
+    const bool prints =
+        settings_.print_after_all || settings_.reports.json == "-" || settings_.reports.html == "-";
+    const ProgressLine line(prints ? nullptr : settings_.options.progress);
     if (!settings_.stage) {
       FERRY_RETURN_IF_ERROR(
           settings_.passes.value_or(Pipeline()).Run(module, settings_.options, observer));
@@ -168,6 +204,15 @@ int Main(int argc, const char* const* argv) {
       .flags = Flags(settings)};
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
   if (settings.list_passes) return command.Finish(WriteFile(settings.output, PassList()));
+  if (settings.machine && settings.target &&
+      settings.machine->target.name != settings.target->name) {
+    return command.UsageError(Cat("--target is ", settings.target->name,
+                                  ", but that of --machine is ", settings.machine->target.name));
+  }
+  const MachineDescription machine = ChooseMachine(settings);
+  if (settings.print_machine) return command.Finish(WriteFile(settings.output, ToJson(machine)));
+  settings.options.target = machine.target;
+  settings.options.progress = std::make_shared<Progress>();
   if (command.input.empty()) return command.UsageError("no input file");
   if (settings.reports.any() && !settings.stage) settings.stage = EmitStage::kOptimized;
   if (settings.stage) {

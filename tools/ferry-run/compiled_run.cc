@@ -8,31 +8,22 @@
 #include "absl/strings/numbers.h"
 #include "ferry/api/compiled_module.h"
 #include "ferry/api/ferry.h"
+#include "ferry/api/this_machine.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/runtime/execution/host_worker.h"
+#include "ferry/runtime/thunks/host_execute.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
+#include "ferry/tools/progress_line.h"
 
 namespace ferry {
 namespace {
 
-absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings) {
-  const bool needs_cpu =
-      settings.shuffle || settings.check_uses || settings.device.simulated_link_rate;
-  const std::optional<Platform> platform =
-      needs_cpu ? settings.platform.value_or(Platform::kHost) : settings.platform;
-  FERRY_ASSIGN_OR_RETURN(auto executor, ferry::OpenExecutor(platform, settings.device));
-  if (!settings.platform) {
-    const DeviceDescription& device = executor->device().description();
-    std::cerr << "ferry-run: running on " << Spelling(device.platform) << " (" << device.name
-              << ")\n";
-  }
-  return executor;
-}
-
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, const RunSettings& settings) {
   FERRY_ASSIGN_OR_RETURN(CompileOptions options, ferry::OptionsFor(device, settings.options));
+  if (settings.machine) PlanAsFor(settings.machine->target.hardware, options.target.hardware);
   if (const std::optional<double> rate = settings.device.simulated_link_rate) {
     Hardware& hardware = options.target.hardware;
     hardware.host_to_device_rate = hardware.device_to_host_rate = hardware.duplex_rate = *rate;
@@ -49,7 +40,9 @@ absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
   Compiler compiler(std::move(options));
   compiler.set_cache_folder(settings.cache_folder);
   const std::unique_ptr<Module> module = original.Clone();
+  std::optional<ProgressLine> line(settings.options.progress);
   FERRY_ASSIGN_OR_RETURN(Compiler::Compiled compiled, compiler.Compile(*module));
+  line.reset();
   for (const std::string& warning : FormatWarnings(*module)) std::cerr << warning << '\n';
   auto executable = Executable::Load(executor, compiled.program);
   statistics.compile_ms += stopwatch.Milliseconds();
@@ -75,6 +68,30 @@ absl::StatusOr<std::unique_ptr<Executable>> LoadSaved(std::string_view bytes,
   auto executable = Executable::Load(executor, std::move(saved.program));
   statistics.compile_ms += stopwatch.Milliseconds();
   return executable;
+}
+
+// The most that the allocators have handed out so far, which is to the arguments and to one run.
+// Constants are in no pool, and host compute has a device of its own.
+absl::Status MeasurePeaks(const Executable& executable, Statistics& statistics) {
+  const auto add = [&](Device& device, MemorySpace space, int64_t& sum) -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(const PoolCounters pool, device.default_pool(space).Counters());
+    sum += pool.used_high;
+    return absl::OkStatus();
+  };
+  int64_t& on_device = statistics.measured.device_bytes;
+  int64_t& on_host = statistics.measured.host_bytes;
+  FERRY_RETURN_IF_ERROR(add(executable.executor()->device(), MemorySpace::kDevice, on_device));
+  FERRY_RETURN_IF_ERROR(add(executable.executor()->device(), MemorySpace::kHost, on_host));
+  for (const Allocation& it : executable.program().allocations) {
+    if (it.constants) (it.space == MemorySpace::kHost ? on_host : on_device) += it.size;
+  }
+  const auto callees = HostPrograms(executable.program());
+  if (callees.empty()) return absl::OkStatus();
+  for (const auto& callee : callees) {
+    for (const Allocation& it : callee->allocations) on_host += it.constants ? it.size : 0;
+  }
+  FERRY_ASSIGN_OR_RETURN(HostWorker * worker, executable.executor()->host_worker());
+  return add(worker->cpu(), MemorySpace::kDevice, on_host);
 }
 
 class Runner {
@@ -142,6 +159,27 @@ class Runner {
 
 }  // namespace
 
+void ShowWarnings(Device& device) {
+  for (const std::string& warning : device.TakeWarnings()) {
+    std::cerr << "ferry-run: warning: " << warning << '\n';
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings) {
+  const bool needs_cpu =
+      settings.shuffle || settings.check_uses || settings.device.simulated_link_rate;
+  const std::optional<Platform> platform =
+      needs_cpu ? settings.platform.value_or(Platform::kHost) : settings.platform;
+  FERRY_ASSIGN_OR_RETURN(auto executor, ferry::OpenExecutor(platform, settings.device));
+  if (!settings.platform) {
+    const DeviceDescription& device = executor->device().description();
+    std::cerr << "ferry-run: running on " << Spelling(device.platform) << " (" << device.name
+              << ")\n";
+  }
+  ShowWarnings(executor->device());
+  return executor;
+}
+
 std::vector<Flag> RunFlags(RunSettings& settings) {
   std::vector<Flag> flags = {
       CountFlag("--repeat=N", "Above 1, time this many runs after one to warm up", settings.repeat,
@@ -173,6 +211,7 @@ std::vector<Flag> RunFlags(RunSettings& settings) {
        }},
       SwitchFlag("--profiler-ranges", "Name each step to the vendor's profiler, through NVTX",
                  settings.profiler_ranges),
+      MachineFlag("Plan with the rates and sizes of this computer", settings.machine),
       TextFlag("--cache-dir=FOLDER", "Keep compiled kernels there", settings.cache_folder),
       TextFlag("--save-executable=FILE",
                "Write what was compiled, to be run in place of the module", settings.save_file),
@@ -204,20 +243,26 @@ absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::st
                                        : LoadSaved(saved, executor, statistics));
   Runner runner(*executable, settings, statistics);
   FERRY_RETURN_IF_ERROR(runner.Upload(arguments));
+  Progress& progress = *settings.options.progress;
+  FERRY_RETURN_IF_ERROR(progress.Begin("running"));
+  std::optional<ProgressLine> line(settings.options.progress);
   FERRY_RETURN_IF_ERROR(runner.Run());
+  FERRY_RETURN_IF_ERROR(MeasurePeaks(*executable, statistics));
   FERRY_ASSIGN_OR_RETURN(std::vector<Literal> results, runner.Download());
   if (settings.repeat > 1) {
     statistics.run_times_ms.clear();
-    for (int64_t i = 0; i < settings.repeat; ++i) FERRY_RETURN_IF_ERROR(runner.Run());
+    for (int64_t i = 0; i < settings.repeat; ++i) {
+      FERRY_RETURN_IF_ERROR(progress.Begin(Cat("run ", i + 1, " of ", settings.repeat)));
+      FERRY_RETURN_IF_ERROR(runner.Run());
+    }
   }
   if (!settings.trace_file.empty()) {
     Trace trace;
     FERRY_RETURN_IF_ERROR(runner.Run(&trace));
     FERRY_RETURN_IF_ERROR(WriteFile(settings.trace_file, ToChromeTrace(trace)));
   }
-  for (const std::string& warning : executor->device().TakeWarnings()) {
-    std::cerr << "ferry-run: warning: " << warning << '\n';
-  }
+  line.reset();
+  ShowWarnings(executor->device());
   return results;
 }
 

@@ -10,7 +10,7 @@
 #include "ferry/ir/literal.h"
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/execution/executor.h"
 #include "ferry/tools/ferry-run/statistics.h"
 #include "ferry/tools/flags.h"
 
@@ -20,6 +20,7 @@ struct RunSettings {
   std::optional<Platform> platform;  // Unset: a GPU if there is one, else the host.
   DeviceOptions device;
   CompileOptions options;
+  std::optional<MachineDescription> machine;
   std::string cache_folder;
   std::string save_file;
   std::string trace_file;
@@ -31,6 +32,10 @@ struct RunSettings {
 
 // All but --platform.
 std::vector<Flag> RunFlags(RunSettings& settings);
+
+// Says which one if the choice was Ferry's, and why if a GPU was passed over.
+absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings);
+void ShowWarnings(Device& device);
 
 // A module with the parameters and the result of a saved executable, for making its arguments.
 absl::StatusOr<std::unique_ptr<Module>> SignatureOfSaved(std::string_view bytes);

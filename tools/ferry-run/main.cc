@@ -2,11 +2,13 @@
 // results.
 
 #include <algorithm>
+#include <iostream>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "ferry/api/arrays/array_files.h"
 #include "ferry/api/comparison.h"
 #include "ferry/api/ferry.h"
 #include "ferry/api/npz.h"
@@ -19,9 +21,12 @@
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
+#include "ferry/tools/ferry-run/calibrate.h"
 #include "ferry/tools/ferry-run/compiled_run.h"
+#include "ferry/tools/ferry-run/doctor.h"
 #include "ferry/tools/ferry-run/summary.h"
 #include "ferry/tools/flags.h"
+#include "ferry/tools/progress_line.h"
 
 namespace ferry {
 namespace {
@@ -34,12 +39,14 @@ struct Settings {
   bool interpret = false;
   RunSettings run;
   std::string stats;
-  std::string inputs;
+  std::vector<std::string> inputs;
   std::string outputs;
   std::string expect;
   std::optional<uint64_t> seed;
   bool check = false;
   Tolerance tolerance;
+  bool doctor = false;
+  std::optional<std::string> calibration_file;
 };
 
 Flag ToleranceFlag(std::string usage, std::string help, std::optional<double>& target) {
@@ -60,11 +67,14 @@ absl::Status SetPlatform(std::string_view name, Settings& settings) {
 
 std::vector<Flag> Flags(Settings& settings) {
   std::vector<Flag> flags = {
-      {"--platform=NAME", "auto (the default), host, cuda, rocm, simt or reference",
+      {"--platform=NAME", "auto (the default), host (or cpu), cuda, rocm, simt or reference",
        [&](std::string_view name) { return SetPlatform(name, settings); }},
       TextFlag("--stats=FILE", "Write times, memory and bytes moved as JSON", settings.stats),
-      TextFlag("--inputs=FILE", "Read the arguments arr_0, arr_1, ... from this .npz file",
-               settings.inputs),
+      {"--inputs=FILE", "Read arguments from this .npz, .npy or .safetensors file; may be repeated",
+       [&](std::string_view path) {
+         settings.inputs.emplace_back(path);
+         return absl::OkStatus();
+       }},
       {"--random-inputs[=SEED]", "Make the arguments up",
        [&](std::string_view seed) {
          settings.seed = 0;
@@ -81,6 +91,13 @@ std::vector<Flag> Flags(Settings& settings) {
       ToleranceFlag("--rtol=X", "The relative tolerance of both; the default depends on the type",
                     settings.tolerance.relative),
       ToleranceFlag("--atol=X", "The absolute tolerance of both", settings.tolerance.absolute),
+      SwitchFlag("--doctor", "Say which devices and libraries were found, and what to install",
+                 settings.doctor),
+      {"--calibrate[=FILE]", "Measure this computer, to plan with from now on, or into that file",
+       [&](std::string_view path) {
+         settings.calibration_file = path;
+         return absl::OkStatus();
+       }},
   };
   std::ranges::move(RunFlags(settings.run), std::back_inserter(flags));
   return flags;
@@ -107,12 +124,29 @@ absl::StatusOr<std::unique_ptr<Module>> LoadSignature(const std::string& path,
 }
 
 absl::StatusOr<Literals> LoadArguments(const Module& module, const Settings& settings) {
-  if (!settings.inputs.empty()) return ReadArguments(settings.inputs, module);
+  if (!settings.inputs.empty()) {
+    FERRY_ASSIGN_OR_RETURN(MatchedArrays matched,
+                           ReadArrayFiles(settings.inputs, module.entry()->parameters()));
+    if (!matched.unused.empty()) {
+      std::cerr << "ferry-run: warning: no parameter takes '" << matched.unused[0] << "'"
+                << (matched.unused.size() > 1 ? Cat(" or ", matched.unused.size() - 1, " more")
+                                              : "")
+                << '\n';
+    }
+    return std::move(matched.leaves);
+  }
   if (!settings.seed && !module.entry()->parameters().empty()) {
     return absl::InvalidArgumentError(
         "the module has parameters: give --inputs=FILE or --random-inputs");
   }
   return RandomArguments(module, settings.seed.value_or(0));
+}
+
+absl::StatusOr<Literals> InterpretWithProgress(const Module& module, const Literals& arguments,
+                                               const Settings& settings) {
+  FERRY_RETURN_IF_ERROR(settings.run.options.progress->Begin("interpreting"));
+  const ProgressLine line(settings.run.options.progress);
+  return Interpret(module, arguments);
 }
 
 absl::Status Check(const Module& module, const Literals& arguments, const Literals& results,
@@ -126,7 +160,8 @@ absl::Status Check(const Module& module, const Literals& arguments, const Litera
   if (!settings.expect.empty()) {
     FERRY_RETURN_IF_ERROR(compare(ReadResults(settings.expect, module), settings.expect));
   }
-  return settings.check ? compare(Interpret(module, arguments), "the reference interpreter")
+  return settings.check ? compare(InterpretWithProgress(module, arguments, settings),
+                                  "the reference interpreter")
                         : absl::OkStatus();
 }
 
@@ -144,7 +179,7 @@ absl::StatusOr<Literals> Execute(const Module& module, std::string_view saved,
                                  Statistics& statistics) {
   if (!settings.interpret) return CompileAndRun(module, saved, arguments, settings.run, statistics);
   const Stopwatch stopwatch;
-  absl::StatusOr<Literals> results = Interpret(module, arguments);
+  absl::StatusOr<Literals> results = InterpretWithProgress(module, arguments, settings);
   statistics.platform = kReference;
   statistics.run_times_ms = {stopwatch.Milliseconds()};
   return results;
@@ -172,6 +207,16 @@ int Main(int argc, const char* const* argv) {
                          .summary = "Runs a module, or a saved executable.",
                          .flags = Flags(settings)};
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
+  settings.run.options.progress = std::make_shared<Progress>();
+  if (settings.doctor || settings.calibration_file) {
+    if (!command.input.empty() || settings.interpret) {
+      return command.UsageError(
+          "--doctor and --calibrate take no module and no interpreter; name a file as "
+          "--calibrate=FILE");
+    }
+    return command.Finish(
+        settings.doctor ? Doctor() : CalibrateAndSave(settings.run, *settings.calibration_file));
+  }
   if (command.input.empty()) return command.UsageError("no input file");
   if (settings.seed && !settings.inputs.empty()) {
     return command.UsageError("--inputs and --random-inputs exclude each other");

@@ -17,6 +17,8 @@ std::string ToJson(const Statistics& statistics) {
       {"fastest_run_ms", times.front()},
       {"device_peak_bytes", statistics.run.device_peak_bytes},
       {"host_peak_bytes", statistics.run.host_peak_bytes},
+      {"measured_device_peak_bytes", statistics.measured.device_bytes},
+      {"measured_host_peak_bytes", statistics.measured.host_bytes},
       {"h2d_bytes", statistics.run.h2d_bytes},
       {"d2h_bytes", statistics.run.d2h_bytes},
       {"host_compute_calls", statistics.run.host_compute_calls},

@@ -16,7 +16,8 @@ struct Statistics {
   double compile_ms = 0;  // From text to ready to run.
   bool cache_hit = false;
   std::vector<double> run_times_ms;
-  RunStatistics run;
+  RunStatistics run;  // Its peaks are the plan's.
+  Footprint measured;
   Plan plan;
 };
 

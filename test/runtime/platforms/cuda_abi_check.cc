@@ -25,6 +25,10 @@ static_assert(kSameSignature<StreamCallback, std::remove_pointer_t<CUstreamCallb
 static_assert(Same(Result::kSuccess, CUDA_SUCCESS));
 static_assert(Same(Result::kInvalidValue, CUDA_ERROR_INVALID_VALUE));
 static_assert(Same(Result::kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY));
+static_assert(Same(Result::kStubLibrary, CUDA_ERROR_STUB_LIBRARY));
+static_assert(Same(Result::kNoDevice, CUDA_ERROR_NO_DEVICE));
+static_assert(Same(CudaAttribute::kMemoryClock, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE));
+static_assert(Same(CudaAttribute::kMemoryBusWidth, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
 static_assert(Same(Result::kNotFound, CUDA_ERROR_NOT_FOUND));
 static_assert(Same(Result::kNotReady, CUDA_ERROR_NOT_READY));
 static_assert(Same(PoolAttribute::kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));

@@ -87,6 +87,8 @@ int Attribute(gpu::CudaAttribute attribute) {
   const FakeCudaSettings& settings = TheFake().settings;
   return std::map<gpu::CudaAttribute, int>{{kMaxPitch, settings.max_pitch},
                                            {kMultiprocessors, 132},
+                                           {kMemoryClock, 2'619'000},
+                                           {kMemoryBusWidth, 5120},
                                            {kCapabilityMajor, settings.capability / 10},
                                            {kCapabilityMinor, settings.capability % 10},
                                            {kRegistersInPlace, 1},

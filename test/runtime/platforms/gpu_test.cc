@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "ferry/runtime/copy_region.h"
 #include "ferry/runtime/rocm/hip_driver.h"
+#include "ferry/support/physical_memory.h"
 #include "test/runtime/platforms/fake_cuda.h"
 #include "test/runtime/platforms/platform_test.h"
 
@@ -67,6 +68,12 @@ TEST_F(GpuTest, PinningFallsBackOnIdleBlocksAndThenOnPageableMemory) {
   ASSERT_OK(stream_->Fill(pageable, 6));
   ASSERT_OK(stream_->Copy(pageable, copy));
   EXPECT_EQ(Download(copy), Bytes(8, 6));
+}
+
+TEST_F(GpuTest, TheLastOfTheSystemsMemoryIsNotPinned) {
+  Open({.pinnable_bytes = PhysicalMemoryBytes()});
+  Allocate(AvailableMemoryBytes() - PhysicalMemoryBytes() / 64, kHost);  // Never touched.
+  EXPECT_THAT(device_->TakeWarnings(), ElementsAre(HasSubstr("would leave the system too little")));
 }
 
 TEST_F(GpuTest, RunningOutOfDeviceMemoryTrimsThePoolsFirst) {

@@ -37,6 +37,8 @@ static_assert(kSameSignature<StreamCallback, std::remove_pointer_t<hipStreamCall
 static_assert(Same(Result::kSuccess, hipSuccess));
 static_assert(Same(Result::kInvalidValue, hipErrorInvalidValue));
 static_assert(Same(Result::kOutOfMemory, hipErrorOutOfMemory));
+static_assert(Same(Result::kNoDevice, hipErrorNoDevice));
+static_assert(Same(Result::kInvalidDevice, hipErrorInvalidDevice));
 static_assert(Same(Result::kNotFound, hipErrorNotFound));
 static_assert(Same(Result::kNotReady, hipErrorNotReady));
 static_assert(Same(PoolAttribute::kReleaseThreshold, hipMemPoolAttrReleaseThreshold));

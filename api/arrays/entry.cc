@@ -1,0 +1,35 @@
+#include "ferry/api/arrays/entry.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ferry {
+namespace {
+
+// Its callers have checked that there are enough.
+auto ReaderOf(std::string_view& bytes) {
+  return [&bytes](absl::Span<std::byte> into) {
+    std::copy_n(bytes.data(), into.size(), reinterpret_cast<char*>(into.data()));
+    bytes.remove_prefix(into.size());
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+ArrayEntry EntryOver(std::string key, StoredArray stored, std::string_view bytes) {
+  auto read = [stored, bytes](const Shape& expected) {
+    std::string_view rest = bytes;
+    return ReadStored(stored, ReaderOf(rest), bytes.size(), expected);
+  };
+  return {.key = std::move(key), .stored = std::move(stored), .read = std::move(read)};
+}
+
+absl::StatusOr<ArrayEntries> ListNpy(std::string_view bytes, std::string key) {
+  uint64_t size = bytes.size();
+  absl::StatusOr<StoredArray> stored = ReadNpyHeader(ReaderOf(bytes), size);
+  if (!stored.ok()) return stored.status();
+  return ArrayEntries{EntryOver(std::move(key), *std::move(stored), bytes)};
+}
+
+}  // namespace ferry

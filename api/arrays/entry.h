@@ -1,0 +1,34 @@
+// The arrays in a file, before it is known what each is for.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/api/npy.h"
+
+namespace ferry {
+
+struct ArrayEntry {
+  std::string file;  // Empty if there is no need to say.
+  std::string key;
+  // Whether the user chose its place in the file. A safetensors file is sorted when it is saved.
+  bool is_in_order = true;
+  StoredArray stored;
+  std::function<absl::StatusOr<Literal>(const Shape& expected)> read;
+};
+
+using ArrayEntries = std::vector<ArrayEntry>;
+
+// `bytes` must outlive the entries.
+absl::StatusOr<ArrayEntries> ListNpz(std::string_view bytes);
+absl::StatusOr<ArrayEntries> ListSafetensors(std::string_view bytes);
+
+// An entry whose data are `bytes`.
+ArrayEntry EntryOver(std::string key, StoredArray stored, std::string_view bytes);
+absl::StatusOr<ArrayEntries> ListNpy(std::string_view bytes, std::string key);
+
+}  // namespace ferry

@@ -1,0 +1,42 @@
+#include "ferry/api/machine_limits.h"
+
+#include <algorithm>
+
+namespace ferry {
+
+bool MayOutgrowHost(const Module& module, const CompileOptions& options) {
+  constexpr double kRoomForCopies = 4;
+  const Hardware& hardware = options.target.hardware;
+  const int64_t bound = std::max(hardware.host_memory_bytes, hardware.total_memory_bytes);
+  if (bound == 0 || options.plan != nullptr) return false;
+  double bytes = 0;
+  for (const Computation* computation : module.computations()) {
+    for (const Instruction* it : computation->instructions()) bytes += it->shape().byte_size();
+  }
+  return kRoomForCopies * bytes >
+         (hardware.host_memory_bytes > 0 ? hardware.host_memory_bytes : bound);
+}
+
+std::optional<CompileOptions> LimitedToHost(const Footprint& footprint, CompileOptions options) {
+  const Hardware& hardware = options.target.hardware;
+  const auto [device, host] = footprint;
+  if (!options.host_memory_limit && hardware.host_memory_bytes > 0 &&
+      host > hardware.host_memory_bytes) {
+    options.host_memory_limit = hardware.host_memory_bytes;
+    return options;
+  }
+  const int64_t total = hardware.total_memory_bytes;
+  if (total == 0 || device + host <= total) return std::nullopt;
+  // Moving a value from one part of a memory to another saves nothing.
+  if (!options.device_memory_limit) {
+    options.host_memory_limit = std::min(host, total);
+    options.device_memory_limit = total - *options.host_memory_limit;
+  } else if (!options.host_memory_limit && *options.device_memory_limit <= total) {
+    options.host_memory_limit = total - *options.device_memory_limit;
+  } else {
+    return std::nullopt;  // The user has asked for more, and may have swap space.
+  }
+  return options;
+}
+
+}  // namespace ferry

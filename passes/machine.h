@@ -1,0 +1,36 @@
+// Descriptions of computers to plan for: measured ones, and those that Ferry ships.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/passes/target.h"
+
+namespace ferry {
+
+inline constexpr int kMachineFormatVersion = 1;
+
+struct MachineDescription {
+  std::string name;
+  std::string source;  // Where the figures are from.
+  Target target;
+};
+
+// The first for each target is the one that Target::FromName gives.
+const std::vector<MachineDescription>& KnownMachines();
+
+// The known one of the card that a driver calls `card`, or else one made from its architecture's
+// usual card. `memory_rate` is the card's peak, or zero if unknown.
+absl::StatusOr<MachineDescription> DescribeCard(std::string_view card, std::string_view target,
+                                                int core_count, double memory_rate);
+
+std::string ToJson(const MachineDescription& machine);
+// Figures that the text leaves out are those of its target.
+absl::StatusOr<MachineDescription> ParseMachine(std::string_view json);
+
+// A file, or else a known one by its name, in which case and punctuation do not count.
+absl::StatusOr<MachineDescription> FindMachine(const std::string& name_or_path);
+
+}  // namespace ferry

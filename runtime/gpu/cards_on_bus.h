@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "ferry/runtime/device.h"
+
+namespace ferry::gpu {
+
+// The address of a card for that platform on the PCI bus, which shows it even where no driver does.
+// Empty if there is none. AMD's count only if they have no display: the others may be part of a
+// CPU.
+std::string CardOnBus(Platform platform, const std::string& folder = "/sys/bus/pci/devices");
+
+}  // namespace ferry::gpu

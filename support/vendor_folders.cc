@@ -1,0 +1,69 @@
+#include "ferry/support/vendor_folders.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/str_split.h"
+
+namespace ferry {
+namespace {
+
+using std::filesystem::path;
+
+// Later versions first: cu13 before cu12, and both before cuda_nvcc.
+std::vector<path> FoldersIn(const path& parent) {
+  std::error_code absent;
+  std::vector<path> folders(std::filesystem::directory_iterator(parent, absent), {});
+  std::ranges::sort(folders, {}, [](const path& it) {
+    const std::string name = it.filename();
+    return std::pair(name.starts_with("cu1") ? -std::strtol(&name[2], nullptr, 10) : 0, name);
+  });
+  return folders;
+}
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<path> SitePackages() {
+  const std::vector<std::string> given =
+      absl::StrSplit(Variable("FERRY_SITE_PACKAGES"), ':', absl::SkipEmpty());
+  std::vector<path> sites(given.begin(), given.end());
+  if (Dl_info self; dladdr(reinterpret_cast<void*>(Variable), &self) != 0) {
+    sites.push_back(path(self.dli_fname).parent_path() / "../..");  // From ferry/lib.
+  }
+  for (const std::string& environment : {Variable("VIRTUAL_ENV"), Variable("CONDA_PREFIX")}) {
+    if (environment.empty()) continue;
+    for (const path& python : FoldersIn(path(environment) / "lib")) {
+      if (python.filename().string().starts_with("python3"))
+        sites.push_back(python / "site-packages");
+    }
+  }
+  return sites;
+}
+
+}  // namespace
+
+std::vector<std::string> WheelFolders() {
+  std::vector<std::string> folders;
+  for (const path& site : SitePackages()) {
+    for (const path& wheel : FoldersIn(site / "nvidia"))
+      folders.push_back(wheel.lexically_normal());
+  }
+  return folders;
+}
+
+std::vector<std::string> VendorFolders() {
+  std::vector<std::string> folders = WheelFolders();
+  folders.insert(folders.begin(),
+                 {Variable("CUDA_HOME"), Variable("CUDA_PATH"), Variable("ROCM_PATH")});
+  folders.insert(folders.end(), {Variable("CONDA_PREFIX"), "/usr/local/cuda", "/opt/rocm"});
+  std::erase(folders, "");
+  return folders;
+}
+
+}  // namespace ferry
