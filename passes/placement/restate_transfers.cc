@@ -43,6 +43,10 @@ bool RestateTransfers(Module& module) {
   for (Instruction* op : module.PostOrder()) {
     if (IsTransfer(*op) && op->Is(Opcode::kDynamicUpdateSlice)) {
       op->SetOperand(1, Annotated(op->operand(1), op->shape().space()));
+    } else if (IsTransfer(*op) && (op->Is(Opcode::kCopy) || op->Is(Opcode::kCopyDone))) {
+      // Left in front of an annotation, a copy out of host memory would be made there.
+      Instruction* copy = op->Is(Opcode::kCopy) ? op : op->operand(0);
+      copy->SetOperand(0, Annotated(copy->operand(0), op->shape().space()));
     } else if (IsTransfer(*op) || (op->IsCustomCall(kHostExecute) && HasHostLeaf(op->shape()))) {
       AnnotateResult(op);
     } else {

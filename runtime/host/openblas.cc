@@ -3,9 +3,11 @@
 #include <semaphore.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
+#include <mutex>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -143,9 +145,16 @@ absl::StatusOr<SharedLibrary> OpenBlas::OpenLibrary() {
 }
 
 absl::StatusOr<const OpenBlas*> OpenBlas::Get() {
-  static const auto& loaded = *new absl::StatusOr<OpenBlas>(Load());
-  if (!loaded.ok()) return loaded.status();
-  return &*loaded;
+  // A failure is not remembered, since the memory that was lacking may be there next time.
+  static std::atomic<const OpenBlas*> loaded;
+  static std::mutex loading;
+  if (const OpenBlas* blas = loaded) return blas;
+  const std::scoped_lock lock(loading);
+  if (loaded == nullptr) {
+    FERRY_ASSIGN_OR_RETURN(const OpenBlas blas, Load());
+    loaded = new OpenBlas(blas);
+  }
+  return loaded.load();
 }
 
 absl::StatusOr<OpenBlas::Routine*> OpenBlas::Lapack(LapackRoutine routine, int type) {

@@ -201,11 +201,12 @@ TEST_F(KernelCompilerTest, CacheRecompilesDamagedAndForeignEntries) {
   }
 }
 
-TEST_F(KernelCompilerTest, CacheFolderThatCannotBeMadeIsAnError) {
+TEST_F(KernelCompilerTest, CacheFolderThatCannotBeMadeIsNoFailure) {
   ASSERT_TRUE(WriteFile(folder_, "a file").ok());
   KernelCompiler compiler(Target::Cpu(), folder_);
   OrDie(compiler.Add(Step("sum"), {}));
-  EXPECT_THAT(std::string(compiler.Compile().status().message()), HasSubstr(folder_));
+  EXPECT_TRUE(compiler.Compile().ok());
+  EXPECT_THAT(std::string(compiler.cache_status().message()), HasSubstr(folder_));
 }
 
 }  // namespace

@@ -106,6 +106,8 @@ def test_idle_arrays_make_way_once():
 def test_constants_count_and_make_way():
     tables = [np.random.default_rng(i).integers(9, size=MIB, dtype=np.int32) for i in range(5)]
     look_ups = [jax.jit(lambda i, table=table: jnp.asarray(table)[i]) for table in tables]
+    if look_ups[0].lower(5).compile().memory_analysis().argument_size_in_bytes > MIB:
+        pytest.skip("this JAX passes them as arguments")
     for i in (5, 77):
         assert [int(it(i)) for it in look_ups] == [it[i] for it in tables]
         assert ferry.memory_statistics().device_bytes >= 12 * MIB

@@ -228,7 +228,7 @@ def test_shapes_compile_what_the_call_uses(events: list[str]) -> None:
     assert placed[0]["layers"].memory_kind == HOST and placed[1:] == (2, key, 0.5)
     np.testing.assert_array_equal(step(*placed, x=X)["layers"], LAYERS * 2)
     assert events == ["compile", HOST]
-    with pytest.raises(TypeError, match="only compile, homes and place take shapes"):
+    with pytest.raises(TypeError, match="only lower, compile, homes and place take shapes"):
         step(p_shape, 2, key, 0.5, x=X)
 
 
