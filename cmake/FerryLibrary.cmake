@@ -7,6 +7,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(ferry PRIVATE ${CMAKE_CURRENT_LIST_DIR}/older_symbols.c)
   target_link_options(ferry PRIVATE
     LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
+  target_link_libraries(ferry PRIVATE gcc) # Its conversions of f16, which an older libgcc_s lacks.
 endif()
 add_library(ferry::ferry ALIAS ferry)
 

@@ -35,18 +35,23 @@ class Jit {
   ~Jit() { llvm::consumeError(session_.endSession()); }
 
   absl::Status AddRuntime() {
-    // By name, since an embedder may have loaded Ferry and these outside the global scope. The last
-    // converts f16 on CPUs that cannot.
+    // By name, since an embedder may have loaded Ferry and these outside the global scope.
     for (const char* file : {"libm.so.6", "libgcc_s.so.1"}) {
       FERRY_ASSIGN_OR_RETURN(auto generator,
                              ToStatusOr(orc::DynamicLibrarySearchGenerator::Load(file, '\0')));
       library_.addGenerator(std::move(generator));
     }
     orc::SymbolMap symbols;
-    for (const auto& [name, address] : SimtRuntimeSymbols()) {
+    const auto define = [&](std::string_view name, auto* address) {
       symbols[session_.intern(name)] =
           orc::ExecutorSymbolDef::fromPtr(address, llvm::JITSymbolFlags::Exported);
-    }
+    };
+    for (const auto& [name, address] : SimtRuntimeSymbols()) define(name, address);
+    // For CPUs that cannot convert f16. A libgcc_s from before GCC 12 has none of them.
+    define("__extendhfsf2", +[](_Float16 x) { return static_cast<float>(x); });
+    define("__extendhfdf2", +[](_Float16 x) { return static_cast<double>(x); });
+    define("__truncsfhf2", +[](float x) { return static_cast<_Float16>(x); });
+    define("__truncdfhf2", +[](double x) { return static_cast<_Float16>(x); });
     return ToStatus(library_.define(orc::absoluteSymbols(std::move(symbols))));
   }
 
