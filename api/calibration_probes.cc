@@ -1,7 +1,6 @@
 #include "ferry/api/calibration_probes.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
@@ -57,9 +56,16 @@ std::string HostSum(int64_t bytes) {
 
 constexpr const char* kContraction = "lhs_contracting_dims={1}, rhs_contracting_dims={0}";
 
-std::string Products(const char* type, int64_t n, const char* precision) {
-  return Chain(Substitute("x = $0[$1,$1] parameter(0)\ny = $0[$1,$1] parameter(1)", type, n),
-               Substitute("dot(X, y), $0, operand_precision={$1,$1}", kContraction, precision), 2);
+// Each has weights of its own, which as in a real program are not in the cache.
+std::string Products(const char* type, int64_t rows, int64_t width, const char* precision) {
+  constexpr int kLayers = 4;
+  std::string body = Substitute("x0 = $0[$1,$2] parameter(0)", type, rows, width);
+  for (int i = 1; i <= kLayers; ++i) {
+    Append(body, Substitute("\nw$0 = $1[$2,$2] parameter($0)\n"
+                            "x$0 = dot(x$3, w$0), $4, operand_precision={$5,$5}",
+                            i, type, width, i - 1, kContraction, precision));
+  }
+  return Entry(body);
 }
 
 std::string Attention(const char* type, int64_t heads, int64_t length, bool is_gradient) {
@@ -80,7 +86,8 @@ std::string Attention(const char* type, int64_t heads, int64_t length, bool is_g
 std::vector<Probe> ProbesFor(const Target& target, int64_t large_bytes) {
   const bool is_gpu = target.kind == Target::Kind::kNvidia || target.kind == Target::Kind::kAmd;
   const char* narrow = !is_gpu ? "f32" : target.multiplies_bf16() ? "bf16" : "f16";
-  const int64_t side = is_gpu ? 4096 : RoundUp(std::lround(480 * std::cbrt(target.core_count)), 64);
+  const int64_t rows = is_gpu ? 4096 : 384 * target.core_count;
+  const int64_t width = is_gpu ? 4096 : 448;
   const int64_t link_bytes = is_gpu ? large_bytes / 4 : 4 * kMiB;
   const int64_t heads = is_gpu ? 32 : 2 * target.core_count;
   const int64_t length = is_gpu ? 4096 : 256;
@@ -91,10 +98,10 @@ std::vector<Probe> ProbesFor(const Target& target, int64_t large_bytes) {
        Chain(Substitute("x = f32[$0] parameter(0)",
                         is_gpu ? 16 * kMiB : target.core_count * 256 * kKiB),
              "subtract(multiply(tanh(multiply(X, X)), X), exponential(negate(abs(X))))", 2)},
-      {"f32 products", &Hardware::matrix_flops_f32, Products("f32", side, "highest")},
-      {"TF32 products", &Hardware::matrix_flops_tf32, Products("f32", side, "default")},
+      {"f32 products", &Hardware::matrix_flops_f32, Products("f32", rows, width, "highest")},
+      {"TF32 products", &Hardware::matrix_flops_tf32, Products("f32", rows, width, "default")},
       {"16-bit products", &Hardware::matrix_flops_16bit,
-       Products(is_gpu ? narrow : "bf16", side, "default")},
+       Products(is_gpu ? narrow : "bf16", rows, width, "default")},
       {"attention", &Hardware::attention_flops, Attention(narrow, heads, length, false)},
       {"attention's gradient", &Hardware::attention_gradient_flops,
        Attention(narrow, heads, length, true)},
@@ -115,7 +122,7 @@ std::vector<Probe> ProbesFor(const Target& target, int64_t large_bytes) {
       {"host compute", &Hardware::host_memory_rate, HostSum(std::min(large_bytes, 64 * kMiB))},
   };
   if (const int64_t cache = target.hardware.cache_bytes; cache > 0) {
-    probes.insert(probes.begin() + 2, {"the cache", &Hardware::cache_rate, Sums(cache / 3, 4)});
+    probes.insert(probes.begin() + 2, {"the cache", &Hardware::cache_rate, Sums(cache / 3, 1)});
   }
   return probes;
 }

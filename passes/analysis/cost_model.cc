@@ -103,7 +103,10 @@ double MatrixSeconds(const Instruction& operation, const CompileOptions& options
     return 2 * multiply_adds / ConvolutionRate(operation, options);
   const Hardware& hardware = options.target.hardware;
   if (!operation.Is(Opcode::kDot) && hardware.solver_flops > 0) {
-    return 2 * multiply_adds / hardware.solver_flops;
+    // Only the blocks on the diagonal are slow. The rest is matrix products.
+    constexpr double kBlock = 16;
+    const double diagonal = kBlock * static_cast<double>(operation.shape().element_count());
+    return diagonal / hardware.solver_flops + 2 * multiply_adds / hardware.matrix_flops_f32;
   }
   const ElementType type = operation.operand(0)->shape().type();
   const bool tf32 = type == ElementType::kF32 && !options.exact_f32 && operation.Is(Opcode::kDot) &&
