@@ -24,7 +24,7 @@ SECONDS_A_ROUND = 0.3
 
 def report(tool: str, *arguments: object) -> Any:
     """What the tool writes as JSON to standard output, before anything else."""
-    command = [TOOLS / tool, *map(str, arguments)]
+    command = [str(it) for it in (TOOLS / tool, *arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise SystemExit(done.stderr)

@@ -16,7 +16,6 @@ from ferry._device import Device, resolve
 from ferry._homes import Mover
 from ferry._watching import QUIET_COMPILE_SECONDS, QUIET_RUN_SECONDS, watched
 
-
 _LEAST_ROUNDED = 2**16
 # A run within this ends long before anyone could want to stop it, so it needs no thread.
 _BRIEF_BYTES = 64 * 2**20
@@ -53,7 +52,7 @@ def _limit(size: float | str | None, least: int) -> int:
     if size is None:
         return least - 1
     count = _native.parse_size(size) if isinstance(size, str) else size
-    # A fraction of a large size is rounding, as in 0.9 * free. By itself it is a share of something.
+    # A fraction of a large size is rounding, as in 0.9 * free. A small one was meant as a share.
     if not least <= count < 2**62 or (count < _LEAST_ROUNDED and count != int(count)):
         raise ValueError(f"found the memory limit {size!r}, expected a positive size in bytes")
     return int(count)

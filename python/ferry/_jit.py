@@ -216,9 +216,11 @@ class JitFunction:
                 )
                 for (shape, dtype, found, is_weak), taken in zip(leaves, kinds, strict=True)
             )
+            args, kwargs = _joined(traced, static)
             return _lowering.lower(
                 self._function,
-                *_joined(traced, static),
+                args,
+                kwargs,
                 kinds,
                 self._out_shardings,
                 self._device.platform,

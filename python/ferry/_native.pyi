@@ -45,7 +45,7 @@ def compile(
     resident_argument_bytes: int,
     /,
 ) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]:
-    """Also gives the parameters, the results and the warnings. No limit is 0, or -1 for the host."""
+    """Also gives parameters, results and warnings. No limit is 0, or -1 for the host."""
 
 def save(executable: ExecutableHandle, path: bytes, /) -> None: ...
 def load(

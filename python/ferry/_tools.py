@@ -28,7 +28,7 @@ def _run(tool: str) -> None:
     for i, it in enumerate(arguments):
         is_input = not it.startswith("-") and arguments[i - 1 : i] != ["-o"]
         if is_input and it.endswith(_STABLEHLO_SUFFIXES):
-            with open(os.memfd_create("hlo"), "w+", encoding="utf-8") as text:
+            with os.fdopen(os.memfd_create("hlo"), "w+", encoding="utf-8") as text:
                 text.write(_converted(it))
                 text.seek(0)
                 os.dup2(text.fileno(), 0)

@@ -26,7 +26,8 @@ print(*(line.split()[-1] for line in open("/proc/self/maps") if "openblas" in li
 """
 PLUGIN = """
 import jax, jax.numpy as jnp
-print(jax.default_backend(), int((jnp.ones((1024, 1024)) + 1).sum()), *jnp.linalg.svdvals(jnp.eye(1)))
+total = int((jnp.ones((1024, 1024)) + 1).sum())
+print(jax.default_backend(), total, *jnp.linalg.svdvals(jnp.eye(1)))
 """
 STABLEHLO = "import jax; print(jax.jit(lambda: jax.numpy.arange(3) ** 2).lower().as_text())"
 COMPILED_IN = {"libcereal-dev", "libkissfft-dev", "llvm-22-dev", "nlohmann-json3-dev", "Apache-2.0"}

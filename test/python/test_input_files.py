@@ -80,7 +80,8 @@ def test_safetensors_keep_their_types(load):
 def test_an_ambiguous_match_names_both_sides(load):
     save_file({"p": B, "q": W, "x": X, "rate": np.array(0.5)}, "in.safetensors")
     assert re.search(
-        r"ambiguous.*\n  arrays: 'p' f32\[4\], 'q' f32\[4\]\n  wanted: parameter 0 .*, parameter 1 ",
+        r"ambiguous.*\n  arrays: 'p' f32\[4\], 'q' f32\[4\]\n"
+        r"  wanted: parameter 0 .*, parameter 1 ",
         load("in.safetensors"),
     )
     np.savez("out_of_order.npz", x=X, p=B, q=W, rate=0.5)

@@ -101,7 +101,8 @@ def test_a_calibration_is_used_from_then_on(tmp_path):
 
     file.write_text(json.dumps(measured | {"memory_rate": 1e6, "cache_rate": 1e6}))
     script = """import ferry
-print(ferry.compile("main { x = f32[1000000] parameter(0) y = negate(x) }", device="host").report())"""
+text = "main { x = f32[1000000] parameter(0) y = negate(x) }"
+print(ferry.compile(text, device="host").report())"""
     assert re.search(r"\b(8\.00? s|8,?000(\.\d+)? ms)", tool("python", "-c", script, **home).stdout)
 
     file.write_text("{")

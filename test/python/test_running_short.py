@@ -76,7 +76,8 @@ def test_a_cache_that_cannot_be_written_costs_only_a_warning(tmp_path):
 def test_more_cores_than_openblas_was_built_for():
     text = """main {
       x = f32[512,256,256] broadcast(f32[] constant(0.5)), dimensions={}
-      y = dot(x, x), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1}
+      y = dot(x, x), lhs_batch_dims={0}, rhs_batch_dims={0},
+          lhs_contracting_dims={2}, rhs_contracting_dims={1}
     }"""
     done = tool(*RUN, text=text, FERRY_CPU_THREADS=320)
     assert (done.returncode, done.stderr) == (0, "")
@@ -88,7 +89,8 @@ def test_idle_blocks_count_against_the_limit():
 import ferry
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
 fill = lambda n: f"main {{ x = u8[{n << 20}] broadcast(u8[] constant(1)), dimensions={{}} }}"
-programs = [ferry.compile(fill(n), device="host", device_memory_limit="100M") for n in range(30, 91, 12)]
+sizes = range(30, 91, 12)
+programs = [ferry.compile(fill(n), device="host", device_memory_limit="100M") for n in sizes]
 before = peak()
 for program in programs:
     program()
