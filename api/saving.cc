@@ -47,7 +47,7 @@ absl::StatusOr<std::string> SaveProgram(const Program& program, ProgramNotes not
 }
 
 absl::StatusOr<SavedProgram> ReadProgram(std::string_view bytes) {
-  return DecodeProgram(bytes, [](auto, auto) { return absl::OkStatus(); });
+  return DecodeProgram(bytes, [](const auto&, const auto&) { return absl::OkStatus(); });
 }
 
 absl::StatusOr<SavedProgram> LoadProgram(std::string_view bytes, const Device& device) {

@@ -18,6 +18,6 @@ bool IsLapackCall(const Instruction& op);  // In either form.
 bool IsTransposedLapackCall(const Instruction& op);
 
 // Fails with a located error if the shapes or the backend_config do not suit the routine.
-absl::StatusOr<LapackDescriptor> DescribeLapackCall(const Instruction& call);
+absl::StatusOr<LapackDescriptor> DescribeLapackCall(const Instruction& op);
 
 }  // namespace ferry

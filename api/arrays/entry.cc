@@ -1,6 +1,5 @@
 #include "ferry/api/arrays/entry.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace ferry {
@@ -9,7 +8,7 @@ namespace {
 // Its callers have checked that there are enough.
 auto ReaderOf(std::string_view& bytes) {
   return [&bytes](absl::Span<std::byte> into) {
-    std::copy_n(bytes.data(), into.size(), reinterpret_cast<char*>(into.data()));
+    bytes.copy(reinterpret_cast<char*>(into.data()), into.size());
     bytes.remove_prefix(into.size());
     return absl::OkStatus();
   };

@@ -20,6 +20,7 @@ absl::Status CallHostFunction(FerryHostFunction function, void* user, const Cust
   const auto describe = [](const std::vector<CustomCall::Array>& arrays,
                            absl::Span<void* const> addresses) {
     std::vector<FerryHostArray> all;
+    all.reserve(arrays.size());
     for (const auto& [shape, memory] : arrays) {
       all.push_back({ShapeToC(shape), addresses[all.size()], static_cast<size_t>(memory.size)});
     }

@@ -270,6 +270,7 @@ class Solver {
 std::vector<void*> MemberOf(absl::Span<void* const> arrays, const std::vector<Shape>& shapes,
                             int64_t member) {
   std::vector<void*> addresses;
+  addresses.reserve(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     addresses.push_back(static_cast<std::byte*>(arrays[i]) + member * shapes[i].byte_size());
   }

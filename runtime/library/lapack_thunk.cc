@@ -57,6 +57,7 @@ class LapackThunk final : public Thunk {
   absl::Status Enqueue(const ThunkContext& context) const override {
     const auto resolve = [&](const std::vector<Slice>& slices) {
       std::vector<DeviceMemory> memories;
+      memories.reserve(slices.size());
       for (const Slice& slice : slices) memories.push_back(context[slice]);
       return memories;
     };
