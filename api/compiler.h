@@ -12,11 +12,9 @@
 #include "ferry/passes/options.h"
 #include "ferry/passes/pipeline.h"
 #include "ferry/passes/planning/plan.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
-
-struct Trial;
 
 class Compiler {
  public:
@@ -42,7 +40,7 @@ class Compiler {
   };
 
   // Each goes one stage further than the one before. They rewrite `module` and add its warnings.
-  // The result fits the memory limits; see planner.h.
+  // The result fits the memory limits; see search/fitter.h.
   absl::Status Optimize(Module& module) const;
   absl::StatusOr<Lowered> Lower(Module& module) const;
   absl::StatusOr<Compiled> Compile(Module& module) const;
@@ -51,21 +49,12 @@ class Compiler {
   Compiler ForHost() const;
   // Runs the pipeline, with a plan if the limits or the computer's size call for one.
   absl::StatusOr<Plan> Fit(Module& module) const;
-  absl::StatusOr<Plan> FitLimits(Module& module) const;
-  // The two ways to that. The disk is used only if no plan fits without it.
-  absl::StatusOr<Plan> FitMemory(Module& module) const;
-  absl::StatusOr<Plan> FitMemoryAndDisk(Module& module, std::optional<int64_t> host_and_disk) const;
-  absl::Status Begin(std::string stage) const;
-  // Runs it from apply-plan on, with no decisions. Gives its footprint and time, if that fits.
-  absl::StatusOr<std::optional<Trial>> RunAsWritten(Module& module) const;
   // Thunks that tell the footprint of an optimized module, and that cannot run.
   absl::StatusOr<Program> LowerForSize(const Module& module, const CompileOptions& options) const;
 
   CompileOptions options_;
   Pipeline pipeline_ = DefaultPipeline();
   PassObserver observer_;
-  // While a plan is made as if the host had the disk's room too: the options with its own limit.
-  const CompileOptions* spilling_ = nullptr;
   std::string cache_folder_;
 };
 

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "ferry/api/dnn_probe.h"
-#include "ferry/api/this_machine.h"
+#include "ferry/api/machine/dnn_probe.h"
+#include "ferry/api/machine/this_machine.h"
 #include "ferry/ir/parser.h"
 #include "ferry/runtime/disk/disk_store.h"
-#include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/library/libraries.h"
+#include "ferry/runtime/program/errors.h"
 #include "ferry/support/progress.h"
 #include "ferry/support/strings.h"
 
@@ -17,7 +17,7 @@ namespace ferry {
 std::optional<Platform> ParsePlatform(std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(ToAbsl(name));
   if (lower == "cpu") return Platform::kHost;
-  for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+  for (const Platform it : kPlatforms) {
     if (Spelling(it) == lower) return it;
   }
   return std::nullopt;
@@ -25,9 +25,11 @@ std::optional<Platform> ParsePlatform(std::string_view name) {
 
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> platform,
                                                        const DeviceOptions& options) {
-  if (platform) return Executor::Open(*platform, options);
+  if (platform || options.simulated_link_rate)
+    return Executor::Open(platform.value_or(Platform::kHost), options);
   absl::Status unusable;
-  for (const Platform gpu : {Platform::kCuda, Platform::kRocm}) {
+  for (const Platform gpu : kPlatforms) {
+    if (IsCpu(gpu)) continue;
     auto executor = Executor::Open(gpu, options);
     if (executor.ok()) {
       const DeviceDescription& card = (*executor)->device().description();
@@ -39,7 +41,7 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> p
     }
   }
   FERRY_ASSIGN_OR_RETURN(auto executor, Executor::Open(Platform::kHost, options));
-  if (!unusable.ok() && !options.simulated_link_rate) {
+  if (!unusable.ok()) {
     executor->device().Warn(
         Cat("running on the CPU, since the GPU cannot be used: ", unusable.message()));
   }

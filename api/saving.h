@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/runtime/execution/executable.h"
-#include "ferry/runtime/program/program_file.h"
+#include "ferry/runtime/program/file/program_file.h"
 
 namespace ferry {
 

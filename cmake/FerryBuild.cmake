@@ -10,13 +10,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 if(NOT CMAKE_BUILD_TYPE)
-  add_compile_options(-O2 -g1)
+  add_compile_options(-O2) # Line tables would add a sixth to the time of a build.
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                     -ffunction-sections -fdata-sections -fno-semantic-interposition)
 add_link_options(-Wl,--gc-sections)
 if(FERRY_SANITIZE)
-  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${FERRY_SANITIZE})
 endif()
 
@@ -42,8 +42,9 @@ function(ferry_precompile_headers target group)
 endfunction()
 
 # Builds every source under the current folder, but for EXCLUDE's subfolders, into the library ferry_<folder>.
+# It gets the IR's headers precompiled, or with `PRECOMPILED standard` only those of other libraries.
 function(ferry_component)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;EXCLUDE" ${ARGN})
+  cmake_parse_arguments(ARG "" "PRECOMPILED" "PUBLIC;PRIVATE;EXCLUDE" ${ARGN})
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${FERRY_INCLUDE_DIR}/ferry/${folder} SYMBOLIC)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
@@ -54,5 +55,9 @@ function(ferry_component)
   add_library(ferry_${folder} STATIC ${sources})
   target_include_directories(ferry_${folder} PUBLIC $<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>)
   target_link_libraries(ferry_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  ferry_precompile_headers(ferry_${folder} libraries)
+  if(ARG_PRECOMPILED STREQUAL standard)
+    ferry_precompile_headers(ferry_${folder} standard)
+  else()
+    ferry_precompile_headers(ferry_${folder} ir ${PROJECT_SOURCE_DIR}/cmake/precompiled_ir.h)
+  endif()
 endfunction()

@@ -5,7 +5,7 @@ find_program(FERRY_GPU_CLANG NAMES clang++-22 clang++ REQUIRED)
 set(FERRY_GPU_FLAGS.cu -x cuda --offload-arch=sm_75 --cuda-feature=+ptx70 -S)
 set(FERRY_GPU_FLAGS.hip -x hip --offload-arch=gfx908,gfx90a,gfx942,gfx1100 -mcode-object-version=4 -c)
 
-# Compiles each kernel <folder>/<name>.cu or .hip, for `target` to include as "<folder>/<name>.inc".
+# Compiles each kernel platforms/<p>/<name>.cu or .hip, for `target` to include as "<p>/<name>.inc".
 function(ferry_embed_gpu_kernels target)
   set(embed ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/EmbedFile.cmake)
   foreach(kernel IN LISTS ARGN)
@@ -26,7 +26,8 @@ function(ferry_embed_gpu_kernels target)
       VERBATIM)
     target_sources(${target} PRIVATE ${out}.inc)
     # Only the file that includes it sees the build folder.
-    set_property(SOURCE ${folder}/${folder}_kernels.cc
-                 PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+    cmake_path(GET folder FILENAME platform)
+    set_property(SOURCE ${folder}/${platform}_kernels.cc
+                 PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/platforms)
   endforeach()
 endfunction()

@@ -22,20 +22,20 @@ set_target_properties(ferry_gloo PROPERTIES INSTALL_RPATH $ORIGIN/${bundled} INS
 install(TARGETS ferry_gloo DESTINATION lib COMPONENT runtime)
 install(TARGETS ferry ferry-opt ferry-run EXPORT ferry
         RUNTIME DESTINATION bin COMPONENT runtime
-        LIBRARY DESTINATION lib COMPONENT runtime
+        LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development
         INCLUDES DESTINATION include)
 
-# The rest of codegen/ is private, since it includes LLVM.
-set(public_folders ${FERRY_COMPONENTS})
-list(REMOVE_ITEM public_folders codegen)
-install(DIRECTORY ${public_folders} DESTINATION include/ferry COMPONENT development
-        FILES_MATCHING PATTERN *.h PATTERN *.def REGEX "(runtime/(cuda|gpu|rocm|collectives/gloo)|api/(c|pjrt))$" EXCLUDE)
-install(FILES codegen/kernel_compiler.h DESTINATION include/ferry/codegen COMPONENT development)
+install(CODE "set(source [[${PROJECT_SOURCE_DIR}]])"
+        CODE "set(headers ${FERRY_OFFERED_HEADERS})"
+        SCRIPT ${CMAKE_CURRENT_LIST_DIR}/InstallHeaders.cmake COMPONENT development)
+install(DIRECTORY ${FERRY_FORWARDERS_DIR}/ DESTINATION include COMPONENT development)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/public_headers.txt DESTINATION share/ferry
+        COMPONENT development)
 
 set(package ${PROJECT_BINARY_DIR}/package)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/ferry-config.cmake.in ${package}/ferry-config.cmake @ONLY)
 write_basic_package_version_file(${package}/ferry-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${package}/ DESTINATION lib/cmake/ferry COMPONENT development)
 install(EXPORT ferry NAMESPACE ferry:: FILE ferry-targets.cmake DESTINATION lib/cmake/ferry
         COMPONENT development)

@@ -18,4 +18,5 @@ target_link_libraries(ferry PUBLIC ${public_libraries} PRIVATE ferry_api)
 target_link_options(ferry PRIVATE LINKER:--version-script=${exports})
 target_include_directories(ferry INTERFACE $<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>)
 target_compile_features(ferry INTERFACE cxx_std_20)
-set_target_properties(ferry PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
+# Raise SOVERSION in any release whose C++ interface has another binary layout.
+set_target_properties(ferry PROPERTIES SOVERSION 1 LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})

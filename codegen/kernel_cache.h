@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/device/kernel.h"
 
 namespace ferry {
 

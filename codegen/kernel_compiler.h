@@ -10,8 +10,8 @@
 #include "absl/status/statusor.h"
 #include "ferry/ir/instruction.h"
 #include "ferry/passes/target.h"
-#include "ferry/runtime/kernel.h"
-#include "ferry/runtime/thunks/control_flow.h"
+#include "ferry/runtime/device/kernel.h"
+#include "ferry/runtime/program/steps/control_flow.h"
 
 namespace ferry {
 
@@ -25,7 +25,8 @@ struct KernelPlan {
   int64_t scratch_bytes = 0;           // Contents undefined at the first launch.
 };
 
-// A result leaf that is given the very bytes of an operand, as passes/analysis/in_place.h allows.
+// A result leaf that is given the very bytes of an operand, as passes/analysis/buffers/in_place.h
+// allows.
 struct SharedBuffer {
   int64_t output = 0;
   int64_t operand = 0;

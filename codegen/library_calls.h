@@ -7,7 +7,7 @@
 #include "absl/types/span.h"
 #include "ferry/ir/instruction.h"
 #include "ferry/passes/options.h"
-#include "ferry/runtime/thunk.h"
+#include "ferry/runtime/program/thunk.h"
 
 namespace ferry {
 

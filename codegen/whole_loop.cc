@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
-#include "ferry/runtime/thunks/kernel_thunk.h"
-#include "ferry/runtime/thunks/memory_thunks.h"
+#include "ferry/runtime/program/steps/kernel_thunk.h"
+#include "ferry/runtime/program/steps/memory_thunks.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/runtime/thunks/control_flow.h"
+#include "ferry/runtime/program/steps/control_flow.h"
 
 namespace ferry {
 

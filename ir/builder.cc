@@ -77,6 +77,11 @@ Instruction* Builder::Binary(Opcode opcode, Instruction* x, Instruction* y) {
   return Op(opcode, ShapeLike(x, type), {x, y});
 }
 
+Instruction* Builder::WithInteger(Opcode opcode, Instruction* x, int64_t y) {
+  Instruction* scalar = Integer(y, x->shape().type());
+  return Binary(opcode, x, x->shape().rank() == 0 ? scalar : Broadcast(scalar, x->shape().dims()));
+}
+
 Instruction* Builder::Compare(Comparison direction, Instruction* x, Instruction* y) {
   return Op(Opcode::kCompare, ShapeLike(x, ElementType::kPred), {x, y}, CompareAttrs{direction});
 }

@@ -32,6 +32,7 @@ class Builder {
 
   Instruction* Unary(Opcode opcode, Instruction* x);
   Instruction* Binary(Opcode opcode, Instruction* x, Instruction* y);
+  Instruction* WithInteger(Opcode opcode, Instruction* x, int64_t y);  // For each element of `x`.
   Instruction* Compare(Comparison direction, Instruction* x, Instruction* y);
   Instruction* Select(Instruction* predicate, Instruction* on_true, Instruction* on_false);
 

@@ -8,7 +8,7 @@
 namespace ferry {
 namespace {
 
-constexpr std::array kOpcodes = {
+constexpr std::array kInfos = {
 #define FERRY_OP(name, spelling, operands, attributes, traits) \
   OpcodeInfo{spelling, operands, traits},
 #include "ferry/ir/opcodes.def"
@@ -26,7 +26,7 @@ constexpr std::array kAttributeFactories = {
 
 }  // namespace
 
-const OpcodeInfo& InfoOf(Opcode opcode) { return kOpcodes[static_cast<size_t>(opcode)]; }
+const OpcodeInfo& InfoOf(Opcode opcode) { return kInfos[static_cast<size_t>(opcode)]; }
 
 std::optional<Opcode> ParseOpcode(std::string_view spelling) {
   static const auto* const kBySpelling = new absl::flat_hash_map<std::string_view, Opcode>{

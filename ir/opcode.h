@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,7 +12,12 @@ enum class Opcode : uint8_t {
 #include "ferry/ir/opcodes.def"
 };
 
-enum OpcodeTrait : uint8_t {
+inline constexpr std::array kOpcodes = {
+#define FERRY_OP(name, ...) Opcode::name,
+#include "ferry/ir/opcodes.def"
+};
+
+enum OpcodeTrait : uint32_t {
   kElementwise = 1 << 0,  // Element i of the result depends on element i of each operand alone.
   kCommutative = 1 << 1,
   kExpensive = 1 << 2,  // Costs many instructions an element.
@@ -20,6 +26,19 @@ enum OpcodeTrait : uint8_t {
   kCollective = 1 << 5,
   kHasEffect = 1 << 6,  // Runs even if unused, and in the order of the text.
   kNeedsPeer = 1 << 7,  // Talks to another program. It is read, verified and printed, but not run.
+
+  // With one of these, the operands and the result have one shape, of such a type, and the
+  // operation needs no rule of its own in verify/.
+  kOnAnyType = 1 << 8,
+  kOnNumbers = 1 << 9,
+  kOnBits = 1 << 10,  // Integers and pred.
+  kOnIntegers = 1 << 11,
+  kOnFloats = 1 << 12,
+  kOnInexact = 1 << 13,  // Floats and complex numbers.
+  kOnSigned = 1 << 14,
+  kOnReals = 1 << 15,
+
+  kIsExpanded = 1 << 16,  // No emitter has it: a pass of expand/ writes it in other operations.
 };
 
 inline constexpr int kVariadic = -1;

@@ -84,8 +84,7 @@ void Shape::set_layout(Layout layout) {
 }
 
 void Shape::set_space(MemorySpace space) {
-  static constexpr std::array<int64_t, 3> kNumbers = {0, Layout::kHostSpace, Layout::kDiskSpace};
-  if (is_array()) layout_.space = kNumbers.at(static_cast<size_t>(space));
+  if (is_array()) layout_.space = InfoOf(space).layout_number;
   for (Shape& element : elements_) element.set_space(space);
 }
 

@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "ferry/ir/element_type.h"
+#include "ferry/ir/memory_space.h"
 
 namespace ferry {
 
@@ -18,12 +19,9 @@ using DimSpan = absl::Span<const int64_t>;
 // The path to a part of a nested tuple. Empty for the whole.
 using ShapeIndex = absl::InlinedVector<int64_t, 2>;
 
-// Only a lowered program has arrays on the disk; no module does.
-enum class MemorySpace : uint8_t { kDevice, kHost, kDisk };
-
 struct Layout {
-  static constexpr int64_t kHostSpace = 5;
-  static constexpr int64_t kDiskSpace = std::numeric_limits<int64_t>::min();  // No text has it.
+  static constexpr int64_t kHostSpace = InfoOf(MemorySpace::kHost).layout_number;
+  static constexpr int64_t kDiskSpace = InfoOf(MemorySpace::kDisk).layout_number;
 
   Dims minor_to_major;  // Empty means row-major, which is never spelled out here.
   int64_t space = 0;    // The n of S(n).
@@ -59,8 +57,10 @@ class Shape {
   bool on_host() const { return layout_.space == Layout::kHostSpace; }
   bool on_disk() const { return layout_.space == Layout::kDiskSpace; }
   MemorySpace space() const {
-    if (on_disk()) return MemorySpace::kDisk;
-    return on_host() ? MemorySpace::kHost : MemorySpace::kDevice;
+    for (const MemorySpace space : kSpaces) {
+      if (layout_.space == InfoOf(space).layout_number) return space;
+    }
+    return MemorySpace::kDevice;  // Other numbers name parts of a device's memory.
   }
   void set_space(MemorySpace space);  // Of every leaf.
 

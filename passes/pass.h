@@ -29,9 +29,15 @@ struct Pass {
 // Each folder lists its passes in its catalog.cc.
 std::vector<Pass> SimplifyPasses();
 std::vector<Pass> PlacementPasses();
+std::vector<Pass> CollectivePasses();
 std::vector<Pass> ExpandPasses();
+std::vector<Pass> AttentionPasses();
+std::vector<Pass> ApplyPasses();
 std::vector<Pass> LibraryPasses();
 std::vector<Pass> FusionPasses();
+std::vector<Pass> SchedulePasses();
+
+// How 0.1 grouped the passes of apply/ and schedule/.
 std::vector<Pass> OverlapPasses();
 std::vector<Pass> MemoryPasses();
 std::vector<Pass> PlanningPasses();

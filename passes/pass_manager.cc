@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "ferry/ir/verifier.h"
-#include "ferry/passes/attention/catalog.h"
+#include "ferry/passes/phase_checks.h"
 #include "ferry/support/progress.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -23,20 +24,33 @@ absl::StatusOr<bool> AsPass(Module& module) {
   return false;
 }
 
+Pass::Function AsPass(Pipeline::PhaseCheck check) {
+  return [check](Module& module, const CompileOptions& options) -> absl::StatusOr<bool> {
+    FERRY_RETURN_IF_ERROR(check(module, options));
+    return false;
+  };
+}
+
 std::vector<Pass> VerifierPasses() {
   return {
       {"verify-memory-spaces", "Checks a placed module's memory spaces",
        AsPass<VerifyMemorySpaces>},
       {"verify-devices", "Checks collectives against the module's devices", AsPass<VerifyDevices>},
       {"verify-single-device", "Rejects a module for several devices", AsPass<VerifySingleDevice>},
+      {"verify-normalized", "Checks what the phase 'normalize' promises", AsPass(CheckNormalized)},
+      {"verify-placed", "Checks what the phase 'place' promises", AsPass(CheckPlaced)},
+      {"verify-expanded", "Checks what the phase 'expand' promises", AsPass(CheckExpanded)},
+      {"verify-planned", "Checks what the phase 'plan' promises", AsPass(CheckPlanned)},
+      {"verify-fused", "Checks what the phase 'fuse' promises", AsPass(CheckFused)},
+      {"verify-scheduled", "Checks what the phase 'schedule' promises", AsPass(CheckScheduled)},
   };
 }
 
 std::vector<Pass> CollectCatalogs() {
   std::vector<Pass> all;
   for (const auto catalog :
-       {SimplifyPasses, PlacementPasses, ExpandPasses, AttentionPasses, LibraryPasses, FusionPasses,
-        OverlapPasses, MemoryPasses, PlanningPasses, VerifierPasses}) {
+       {SimplifyPasses, PlacementPasses, CollectivePasses, ExpandPasses, AttentionPasses,
+        ApplyPasses, LibraryPasses, FusionPasses, SchedulePasses, VerifierPasses}) {
     std::ranges::move(catalog(), std::back_inserter(all));
   }
   return all;
@@ -126,6 +140,22 @@ void Pipeline::Repeat(const std::vector<std::string_view>& names) {
 
 void Pipeline::Require(Verifier verifier) { stages_.push_back({.verifier = std::move(verifier)}); }
 
+void Pipeline::EndPhase(std::string name, PhaseCheck check) {
+  stages_.push_back({.ended_phase = std::move(name), .check = check});
+}
+
+std::string Pipeline::ToString() const {
+  std::string text;
+  std::string passes;
+  for (const Stage& stage : stages_) {
+    const std::string names = absl::StrJoin(
+        stage.passes, ", ", [](std::string* out, const Pass& pass) { *out += pass.name; });
+    if (!names.empty()) Append(passes, stage.repeats ? "  repeat: " : "  ", names, "\n");
+    if (stage.check != nullptr) Append(text, stage.ended_phase, "\n", std::exchange(passes, ""));
+  }
+  return text + passes;
+}
+
 absl::Status Pipeline::Insert(std::string_view name, int64_t offset, Pass pass) {
   for (Stage& stage : stages_) {
     const auto found = std::ranges::find(stage.passes, name, &Pass::name);
@@ -154,6 +184,7 @@ std::pair<Pipeline, Pipeline> Pipeline::Cut(std::string_view name, int64_t offse
     const bool is_here = !is_cut && found != before.end();
     const int64_t count = is_cut ? 0 : found - before.begin() + (is_here ? offset : 0);
     if (is_cut) parts.first.stages_[i].verifier = nullptr;
+    (is_cut ? parts.first : parts.second).stages_[i].check = nullptr;
     before.erase(before.begin() + count, before.end());
     from.erase(from.begin(), from.begin() + count);
     is_cut |= is_here;
@@ -173,7 +204,10 @@ Pipeline Pipeline::Unverified() const {
 
 Pipeline Pipeline::Verifiers() const {
   Pipeline checks = *this;
-  for (Stage& stage : checks.stages_) stage.passes.clear();
+  for (Stage& stage : checks.stages_) {
+    stage.passes.clear();
+    if (&stage != &checks.stages_.back()) stage.check = nullptr;
+  }
   return checks;
 }
 
@@ -186,6 +220,11 @@ absl::Status Pipeline::Run(Module& module, const CompileOptions& options,
     if (verifies_ && stage.verifier) FERRY_RETURN_IF_ERROR(runner.Require(stage.verifier));
     FERRY_RETURN_IF_ERROR(stage.repeats ? runner.RunToFixedPoint(stage.passes)
                                         : runner.RunOnce(stage.passes));
+    if (stage.check == nullptr) continue;
+    if (const absl::Status status = stage.check(module, options); !status.ok()) {
+      return absl::InternalError(
+          Cat(status.message(), "\nnote: found at the end of the phase '", stage.ended_phase, "'"));
+    }
   }
   return absl::OkStatus();
 }

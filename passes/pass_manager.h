@@ -38,6 +38,12 @@ class Pipeline {
   void Repeat(const std::vector<std::string_view>& names);
   // An invariant that holds here and after every later pass.
   void Require(Verifier verifier);
+  // The passes since the last such call are a phase, and `check` holds at its end.
+  using PhaseCheck = absl::Status (*)(const Module&, const CompileOptions&);
+  void EndPhase(std::string name, PhaseCheck check);
+
+  // The phases with their passes, as `ferry-opt --print-pipeline` shows them.
+  std::string ToString() const;
 
   // Beside the first pass of that name; if that one is repeated, so is the new one.
   absl::Status InsertBefore(std::string_view name, Pass pass);
@@ -47,8 +53,9 @@ class Pipeline {
   Pipeline Before(std::string_view name) const;
   Pipeline From(std::string_view name) const;
   Pipeline After(std::string_view name) const;
-  // Only the passes, or only the checks.
+  // Without the verifiers after each pass. The end of each phase is still checked.
   Pipeline Unverified() const;
+  // No pass, only what holds at the end.
   Pipeline Verifiers() const;
 
   // Verifies the input, and again after each pass that reports a change.
@@ -60,6 +67,8 @@ class Pipeline {
     std::vector<Pass> passes;
     bool repeats = false;
     Verifier verifier;
+    std::string ended_phase;
+    PhaseCheck check = nullptr;
   };
 
   void AddStage(const std::vector<std::string_view>& names, bool repeats);

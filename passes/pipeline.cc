@@ -1,6 +1,7 @@
 #include "ferry/passes/pipeline.h"
 
 #include "ferry/ir/verifier.h"
+#include "ferry/passes/phase_checks.h"
 
 namespace ferry {
 
@@ -19,6 +20,7 @@ Pipeline DefaultPipeline() {
   p.Add("inline-calls");
   p.Add("flatten-state");
   p.Repeat({"simplify-tuples", "dce"});
+  p.EndPhase("normalize", CheckNormalized);
 
   p.Add("legalize-host-copies");
   p.Add("host-offloader");
@@ -26,6 +28,7 @@ Pipeline DefaultPipeline() {
   p.Add("normalize-layouts");
   p.Require(VerifyMemorySpaces);
   p.Add("flatten-state");
+  p.EndPhase("place", CheckPlaced);
 
   for (Pass& pass : ExpandPasses()) p.Add(std::move(pass));
   simplify();
@@ -34,10 +37,12 @@ Pipeline DefaultPipeline() {
   p.Add("sink-dequantization");
   p.Add("scan-in-place");
   p.Add("narrow-updates");
+  p.EndPhase("expand", CheckExpanded);
 
   // Before fusion, which then treats tiles and replays as any other arithmetic.
   p.Add("apply-plan");
   p.Add("replay-residuals");
+  p.EndPhase("plan", CheckPlanned);
 
   p.Add("rewrite-attention");
   for (Pass& pass : LibraryPasses()) p.Add(std::move(pass));
@@ -45,6 +50,7 @@ Pipeline DefaultPipeline() {
   simplify();
   p.Add("fuse-epilogues");
   p.Add("fuse");
+  p.EndPhase("fuse", CheckFused);
 
   // No CSE from here on: it would merge an unrolled recomputation with its forward pass.
   p.Add("unroll-loops");
@@ -61,6 +67,7 @@ Pipeline DefaultPipeline() {
   p.Add("async-transfers");
   p.Add("hide-latency");
   p.Add("insert-copies");  // In case a transfer that moved got in the way of an update in place.
+  p.EndPhase("schedule", CheckScheduled);
   return p;
 }
 

@@ -1,14 +1,14 @@
 find_package(ZLIB REQUIRED)
 find_library(AIO_LIBRARY aio REQUIRED)
-ferry_component(PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB ${AIO_LIBRARY}
-                EXCLUDE collectives/gloo)
+ferry_component(PRECOMPILED standard PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB ${AIO_LIBRARY}
+                EXCLUDE platforms/host/gloo)
 
 find_library(GLOO_LIBRARY gloo REQUIRED)
-add_library(ferry_gloo MODULE collectives/gloo/gloo_communicator.cc
-                              collectives/gloo/reduce_elements.cc host/float_blocks.cc)
+add_library(ferry_gloo MODULE platforms/host/gloo/gloo_communicator.cc
+                              platforms/host/gloo/reduce_elements.cc platforms/host/float_blocks.cc)
 target_link_libraries(ferry_gloo PRIVATE ferry_ir ${GLOO_LIBRARY} gcc) # As for libferry.
 target_link_options(ferry_gloo PRIVATE LINKER:--as-needed LINKER:--disable-new-dtags
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collectives/gloo/exports.map)
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/platforms/host/gloo/exports.map)
 add_dependencies(ferry_runtime ferry_gloo)
 
 # Programs are saved with cereal, which is all headers.
@@ -16,15 +16,15 @@ find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
 target_include_directories(ferry_runtime SYSTEM PRIVATE ${CEREAL_INCLUDE_DIR})
 
 include(${PROJECT_SOURCE_DIR}/cmake/FerryGpuKernels.cmake)
-ferry_embed_gpu_kernels(ferry_runtime cuda/make_batch_pointers.cu cuda/make_gemm_pointers.cu
-                        rocm/make_batch_pointers.hip)
+ferry_embed_gpu_kernels(ferry_runtime platforms/cuda/make_batch_pointers.cu
+                        platforms/cuda/make_gemm_pointers.cu platforms/rocm/make_batch_pointers.hip)
 
 # The CUDA toolkit is optional. Its headers give NVTX ranges, and tests compare Ferry's own
 # declarations with them.
 find_path(FERRY_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
           PATH_SUFFIXES include)
 if(FERRY_CUDA_INCLUDE_DIR)
-  set_property(SOURCE profiler_range.cc PROPERTY COMPILE_OPTIONS -isystem${FERRY_CUDA_INCLUDE_DIR})
+  set_property(SOURCE device/profiler_range.cc PROPERTY COMPILE_OPTIONS -isystem${FERRY_CUDA_INCLUDE_DIR})
 endif()
 
 # cuDNN is optional too. It takes its own headers, the toolkit's, and those of NVIDIA's frontend,
@@ -37,7 +37,7 @@ if(FERRY_CUDA_INCLUDE_DIR AND FERRY_CUDNN_INCLUDE_DIR AND FERRY_CUDNN_FRONTEND_D
   # The frontend is large, and its time goes into cuDNN, so it is not worth optimising.
   set(flags -O0 -g0 -fvisibility-inlines-hidden -DFERRY_HAS_CUDNN -isystem${FERRY_CUDNN_FRONTEND_DIR}
             -isystem${FERRY_CUDA_INCLUDE_DIR} -idirafter${FERRY_CUDNN_INCLUDE_DIR})
-  set_source_files_properties(cuda/cudnn_graphs.cc PROPERTIES COMPILE_OPTIONS "${flags}"
+  set_source_files_properties(platforms/cuda/cudnn_graphs.cc PROPERTIES COMPILE_OPTIONS "${flags}"
                               SKIP_PRECOMPILE_HEADERS ON)
 else()
   message(STATUS "Building without cuDNN: attention and convolutions will be slower on CUDA")

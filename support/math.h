@@ -24,4 +24,9 @@ constexpr int64_t CeilPowerOfTwo(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
 
+// At least 1.
+constexpr int64_t FloorPowerOfTwo(int64_t value) {
+  return value < 1 ? 1 : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
+}
+
 }  // namespace ferry

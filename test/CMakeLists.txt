@@ -10,7 +10,7 @@ function(ferry_unit_tests name folder)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name} PRIVATE -O0)  # Halves the time that GoogleTest's macros take.
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
-  ferry_precompile_headers(${name} tests <gmock/gmock.h> <gtest/gtest.h>)
+  ferry_precompile_headers(${name} tests ${PROJECT_SOURCE_DIR}/cmake/precompiled_ir.h <gmock/gmock.h> <gtest/gtest.h>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
@@ -44,12 +44,14 @@ set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
 if(FERRY_BUILD_PYTHON)
   add_test(NAME python COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  # With a cost, the long suites start first, and the short ones fill the other core.
+  set_tests_properties(python PROPERTIES COST 200 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
   if(TARGET ferry_pjrt)
-    foreach(suite plugin devices)
+    foreach(suite plugin devices docs)
       add_test(NAME ${suite} COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/python -m pytest -q -rs test/${suite}
                WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-      set_tests_properties(${suite} PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+      set_tests_properties(${suite} PROPERTIES COST 100 ENVIRONMENT
+        "PYTHONPATH=${PROJECT_BINARY_DIR}/python;FERRY_BUILD_DIR=${PROJECT_BINARY_DIR}")
     endforeach()
   endif()
   # Built here so that they are linted; the test that loads them builds its own.
@@ -63,6 +65,9 @@ foreach(example cpp/offload.cc cpp/extend.cc c/offload.c)
   target_link_libraries(${name} PRIVATE ferry::ferry)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_library(tutorial_opt OBJECT ${PROJECT_SOURCE_DIR}/examples/tutorial/my_opt.cc) # test/docs runs it.
+target_link_libraries(tutorial_opt PRIVATE ferry::ferry)
 
 add_subdirectory(fuzz)
 add_subdirectory(differential)

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "ferry/api/arrays/shards.h"
-#include "ferry/runtime/execution/errors.h"
+#include "ferry/runtime/program/errors.h"
 #include "ferry/support/files.h"
 #include "ferry/support/mapped_file.h"
 #include "ferry/support/status.h"

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/api/arrays/array_source.h"
-#include "ferry/api/npy.h"
+#include "ferry/api/arrays/npy.h"
 
 namespace ferry {
 

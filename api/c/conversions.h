@@ -27,10 +27,9 @@ FerryError* Guard(bool has_pointers, Body body) {
 // Spellings are string literals, and so end in a zero.
 inline const char* CString(std::string_view spelling) { return spelling.data(); }
 
-inline FerrySpace SpaceToC(MemorySpace space) {
-  if (space == MemorySpace::kDisk) return FERRY_SPACE_DISK;
-  return space == MemorySpace::kHost ? FERRY_SPACE_HOST : FERRY_SPACE_DEVICE;
-}
+constexpr FerrySpace SpaceToC(MemorySpace space) { return static_cast<FerrySpace>(space); }
+static_assert(SpaceToC(MemorySpace::kHost) == FERRY_SPACE_HOST &&
+              SpaceToC(kSpaces.back()) == FERRY_SPACE_DISK);
 
 inline FerryShape ShapeToC(const Shape& shape) {
   return {CString(Spelling(shape.type())), shape.dims().size(), shape.dims().data(),

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "ferry/api/c/conversions.h"
-#include "ferry/runtime/custom_call_registry.h"
+#include "ferry/runtime/device/custom_call_registry.h"
+#include "ferry/runtime/device/on_host.h"
 #include "ferry/runtime/execution/run_queue.h"
-#include "ferry/runtime/on_host.h"
 
 namespace ferry {
 namespace {
@@ -44,7 +44,7 @@ absl::Status CallHostFunction(FerryHostFunction function, void* user, const Cust
 extern "C" FerryError* ferry_register_host_function(const char* target, FerryHostFunction function,
                                                     void* user) {
   return Guard(target && function, [&]() -> absl::Status {
-    for (const Platform it : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+    for (const Platform it : kPlatforms) {
       FERRY_RETURN_IF_ERROR(
           RegisterCustomCall(target, it, std::bind_front(CallHostFunction, function, user)));
     }

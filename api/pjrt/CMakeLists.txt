@@ -23,6 +23,6 @@ target_link_options(ferry_pjrt PRIVATE LINKER:--as-needed LINKER:--disable-new-d
 set_target_properties(ferry_pjrt PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/ferry
   INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/bundled/lib")
-ferry_precompile_headers(ferry_pjrt plugin)
+ferry_precompile_headers(ferry_pjrt ir)
 add_dependencies(ferry_python ferry_pjrt)
 install(TARGETS ferry_pjrt DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -10,9 +10,9 @@
 
 #include "ferry/api/donors.h"
 #include "ferry/api/ferry.h"
-#include "ferry/api/machine_limits.h"
 #include "ferry/api/pjrt/host_arrays.h"
 #include "ferry/api/pjrt/options.h"
+#include "ferry/api/search/machine_limits.h"
 #include "ferry/ir/parser.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/strings.h"

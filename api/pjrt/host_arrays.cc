@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "ferry/runtime/copy_region.h"
+#include "ferry/runtime/device/copy_region.h"
 #include "ferry/support/strings.h"
 
 namespace ferry::pjrt {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "ferry/api/ferry.h"
+#include "ferry/api/machine/this_machine.h"
 #include "ferry/api/pjrt/coordinator.h"
-#include "ferry/api/this_machine.h"
-#include "ferry/runtime/custom_call_registry.h"
-#include "ferry/runtime/execution/errors.h"
+#include "ferry/runtime/device/custom_call_registry.h"
+#include "ferry/runtime/program/errors.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/files.h"
 #include "ferry/support/network.h"

@@ -7,8 +7,8 @@
 
 #include "ferry/api/c/handles.h"
 #include "ferry/runtime/execution/run_queue.h"
-#include "ferry/runtime/thunks/custom_call_thunk.h"
-#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/runtime/program/steps/custom_call_thunk.h"
+#include "ferry/runtime/program/steps/host_execute.h"
 
 namespace ferry::pjrt {
 namespace {

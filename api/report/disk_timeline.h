@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ferry/api/disk/disk_prediction.h"
 #include "ferry/api/report/report.h"
+#include "ferry/api/search/disk_prediction.h"
 
 namespace ferry {
 

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/transfers.h"
-#include "ferry/passes/analysis/cost_model.h"
+#include "ferry/passes/cost/cost_model.h"
 
 namespace ferry {
 namespace {

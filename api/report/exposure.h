@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ferry/passes/analysis/prediction.h"
+#include "ferry/passes/cost/prediction.h"
 
 namespace ferry {
 

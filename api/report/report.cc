@@ -8,10 +8,10 @@
 #include "ferry/api/report/disk_timeline.h"
 #include "ferry/api/report/exposure.h"
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/analysis/decisions.h"
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/analysis/prediction.h"
 #include "ferry/passes/attention/notes.h"
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/cost/prediction.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

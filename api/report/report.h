@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "ferry/api/plan_summary.h"
-#include "ferry/passes/analysis/cost_model.h"
-#include "ferry/passes/planning/peak_buffers.h"
+#include "ferry/api/report/plan_summary.h"
+#include "ferry/passes/cost/cost_model.h"
+#include "ferry/passes/cost/peak_buffers.h"
 
 namespace ferry {
 

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "ferry/passes/target.h"
-#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/device/kernel.h"
 
 namespace llvm {
 class Module;

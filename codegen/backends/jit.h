@@ -2,7 +2,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/device/kernel.h"
 
 namespace ferry {
 

@@ -6,8 +6,8 @@
 
 #include "ferry/codegen/scalar/elementwise.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/passes/analysis/geometry.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/fusion/geometry.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

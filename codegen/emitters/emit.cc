@@ -7,7 +7,7 @@
 #include "ferry/codegen/emitters/scatter.h"
 #include "ferry/codegen/emitters/sort.h"
 #include "ferry/codegen/emitters/transpose.h"
-#include "ferry/passes/library/gemm_mapping.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
 #include "ferry/support/status.h"
 
 namespace ferry {

@@ -4,7 +4,7 @@
 #include "ferry/codegen/emitters/inner_loops.h"
 #include "ferry/codegen/emitters/masking.h"
 #include "ferry/codegen/scalar/elementwise.h"
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
 
 namespace ferry {
 

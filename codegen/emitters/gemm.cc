@@ -5,8 +5,8 @@
 #include "ferry/codegen/emitters/inner_loops.h"
 #include "ferry/codegen/scalar/convert.h"
 #include "ferry/codegen/scalar/element.h"
-#include "ferry/passes/library/gemm_mapping.h"
-#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 

@@ -2,8 +2,8 @@
 
 #include "ferry/codegen/emitters/data_movement.h"
 #include "ferry/codegen/scalar/elementwise.h"
-#include "ferry/passes/fusion/geometry.h"
-#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/analysis/geometry.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
 
 namespace ferry {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ferry/codegen/emitters/data_movement.h"
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
 
 namespace ferry {
 namespace {

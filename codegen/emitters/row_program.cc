@@ -4,7 +4,7 @@
 
 #include "ferry/codegen/emitters/inner_loops.h"
 #include "ferry/codegen/scalar/elementwise.h"
-#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -4,8 +4,8 @@
 
 #include "ferry/codegen/emitters/data_movement.h"
 #include "ferry/ir/diagnostics.h"
-#include "ferry/passes/analysis/in_place.h"
-#include "ferry/passes/fusion/work.h"
+#include "ferry/passes/analysis/buffers/in_place.h"
+#include "ferry/passes/analysis/kernels/work.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

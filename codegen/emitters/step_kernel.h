@@ -7,7 +7,7 @@
 
 #include "ferry/codegen/emitters/evaluator.h"
 #include "ferry/codegen/kernel_compiler.h"
-#include "ferry/passes/fusion/kernel_analysis.h"
+#include "ferry/passes/analysis/kernels/kernel_analysis.h"
 
 namespace ferry {
 

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "ferry/passes/analysis/memory_usage.h"
+#include "ferry/passes/cost/memory_usage.h"
 
 namespace ferry {
 

@@ -13,7 +13,7 @@ constexpr int32_t kMaxExpressionSize = 256;
 
 bool IsOneInteger(const Shape& shape) {
   return shape.is_array() && shape.element_count() == 1 &&
-         (IsInteger(shape.type()) || shape.type() == ElementType::kPred);
+         IsIntegerScalar(Shape::Scalar(shape.type()));
 }
 
 ScalarExprPtr Counter(ScalarExprPtr start, int64_t step, int32_t loop_number) {

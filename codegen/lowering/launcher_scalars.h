@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "ferry/passes/analysis/dataflow.h"
-#include "ferry/runtime/scalar_expr.h"
+#include "ferry/passes/analysis/buffers/dataflow.h"
+#include "ferry/runtime/program/scalar_expr.h"
 
 namespace ferry {
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/codegen/lowering/frame.h"
-#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/runtime/program/steps/host_execute.h"
 
 namespace ferry {
 

@@ -9,9 +9,9 @@
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/plain_steps.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/planning/peak_buffers.h"
-#include "ferry/runtime/execution/footprint.h"
-#include "ferry/runtime/thunks/control_flow.h"
+#include "ferry/passes/cost/peak_buffers.h"
+#include "ferry/runtime/program/footprint.h"
+#include "ferry/runtime/program/steps/control_flow.h"
 #include "ferry/support/status.h"
 
 namespace ferry {

@@ -7,7 +7,7 @@
 #include "ferry/codegen/kernel_compiler.h"
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

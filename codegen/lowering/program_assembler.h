@@ -13,7 +13,7 @@
 #include "ferry/codegen/kernel_compiler.h"
 #include "ferry/codegen/lowering/buffer_assignment.h"
 #include "ferry/codegen/lowering/lowering.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "ferry/codegen/mlir/value.h"
 #include "ferry/passes/target.h"
-#include "ferry/runtime/kernel.h"
+#include "ferry/runtime/device/kernel.h"
 
 namespace ferry {
 

@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/passes/planning/plan.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

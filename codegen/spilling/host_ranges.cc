@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "ferry/codegen/lowering/buffer_assignment.h"
-#include "ferry/passes/analysis/prediction.h"
+#include "ferry/passes/cost/prediction.h"
 #include "ferry/runtime/disk/disk_transfer.h"
-#include "ferry/runtime/execution/interval_map.h"
+#include "ferry/runtime/ordering/interval_map.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

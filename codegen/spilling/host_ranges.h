@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ferry/runtime/program/steps.h"
+#include "ferry/runtime/program/steps/steps.h"
 
 namespace ferry {
 

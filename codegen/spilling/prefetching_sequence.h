@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "ferry/runtime/execution/interval_map.h"
-#include "ferry/runtime/program/steps.h"
+#include "ferry/runtime/ordering/interval_map.h"
+#include "ferry/runtime/program/steps/steps.h"
 
 namespace ferry {
 

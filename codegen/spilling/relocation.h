@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "ferry/runtime/execution/interval_map.h"
-#include "ferry/runtime/program.h"
-#include "ferry/runtime/scalar_expr.h"
+#include "ferry/runtime/ordering/interval_map.h"
+#include "ferry/runtime/program/program.h"
+#include "ferry/runtime/program/scalar_expr.h"
 
 namespace ferry {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "ferry/codegen/lowering/buffer_assignment.h"
-#include "ferry/runtime/execution/interval_map.h"
+#include "ferry/runtime/ordering/interval_map.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

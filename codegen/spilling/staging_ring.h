@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ferry/runtime/buffer_use.h"
+#include "ferry/runtime/program/buffer_use.h"
 
 namespace ferry {
 

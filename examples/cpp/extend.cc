@@ -6,7 +6,7 @@
 
 #include "ferry/api/ferry.h"
 #include "ferry/ir/builder.h"
-#include "ferry/runtime/custom_call_registry.h"
+#include "ferry/runtime/device/custom_call_registry.h"
 
 namespace {
 

@@ -70,44 +70,24 @@ std::vector<Rule> ElementwiseRules() {
       {kImag, CheckUniform<kInexactTypes, RealTypeOf>},
       {kIsFinite, CheckUniform<kFloatTypes, PredType>},
       {kCompare, CheckUniform<kAnyType, PredType>},
-      {kSign, CheckUniform<kSignedTypes>},
-      {kRemainder, CheckUniform<kRealTypes>},
       {kComplex, CheckComplex},
       {kConvert, CheckConvert},
       {kSelect, CheckSelect},
       {kReducePrecision, CheckReducePrecision},
   };
-  const auto add = [&](auto* check, std::initializer_list<Opcode> opcodes) {
-    for (const Opcode opcode : opcodes) rules.push_back({opcode, check});
+  const auto add = [&](OpcodeTrait types, auto* check) {
+    for (const Opcode opcode : kOpcodes) {
+      if (HasTrait(opcode, types)) rules.push_back({opcode, check});
+    }
   };
-  add(CheckUniform<kAnyType>, {kAdd, kMultiply, kMaximum, kMinimum, kClamp});
-  add(CheckUniform<kNumberTypes>, {kNegate, kSubtract, kDivide, kPower});
-  add(CheckUniform<kBitTypes>, {kNot, kAnd, kOr, kXor});
-  add(CheckUniform<kIntegerTypes>, {kCountLeadingZeros, kPopcnt, kShiftLeft, kShiftRightArithmetic,
-                                    kShiftRightLogical, kMultiplyHigh});
-  add(CheckUniform<kFloatTypes>, {kCeil, kFloor, kRoundNearestAfz, kRoundNearestEven, kErf, kFma});
-  add(CheckUniform<kInexactTypes>, {kAcos,
-                                    kAcosh,
-                                    kAsin,
-                                    kAsinh,
-                                    kAtan2,
-                                    kAtanh,
-                                    kCbrt,
-                                    kCosh,
-                                    kCosine,
-                                    kExp2,
-                                    kLog2,
-                                    kExponential,
-                                    kExponentialMinusOne,
-                                    kLog,
-                                    kLogPlusOne,
-                                    kLogistic,
-                                    kRsqrt,
-                                    kSine,
-                                    kSinh,
-                                    kSqrt,
-                                    kTan,
-                                    kTanh});
+  add(kOnAnyType, CheckUniform<kAnyType>);
+  add(kOnNumbers, CheckUniform<kNumberTypes>);
+  add(kOnBits, CheckUniform<kBitTypes>);
+  add(kOnIntegers, CheckUniform<kIntegerTypes>);
+  add(kOnFloats, CheckUniform<kFloatTypes>);
+  add(kOnInexact, CheckUniform<kInexactTypes>);
+  add(kOnSigned, CheckUniform<kSignedTypes>);
+  add(kOnReals, CheckUniform<kRealTypes>);
   return rules;
 }
 

@@ -9,18 +9,13 @@
 namespace ferry {
 namespace {
 
-constexpr size_t kOpcodeCount = std::size({
-#define FERRY_OP(name, ...) Opcode::name,
-#include "ferry/ir/opcodes.def"
-});
-
 struct Entry {
   Rule rule = {};
   size_t attributes_index = 0;
 };
 
 std::vector<Entry> IndexRules() {
-  std::vector<Entry> entries(kOpcodeCount);
+  std::vector<Entry> entries(kOpcodes.size());
   for (const auto family :
        {ElementwiseRules, MovementRules, IndexingRules, ReductionRules, LinearAlgebraRules,
         AttentionRules, ControlRules, CollectiveRules, MessageRules, StatisticsRules}) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/progressions.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ferry/ir/computation.h"
+#include "ferry/passes/analysis/geometry.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/ragged_dots.h"
-#include "ferry/passes/fusion/geometry.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

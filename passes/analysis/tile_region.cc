@@ -4,7 +4,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

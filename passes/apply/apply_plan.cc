@@ -5,27 +5,20 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/apply/checkpoint.h"
 #include "ferry/passes/apply/narrow_stack.h"
 #include "ferry/passes/apply/park.h"
-#include "ferry/passes/apply/tile.h"
-#include "ferry/passes/planning/replay_residuals.h"
-#include "ferry/passes/simplify/cse.h"
+#include "ferry/passes/rewriting/replay.h"
+#include "ferry/passes/rewriting/tile.h"
 #include "ferry/passes/simplify/dce.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/fold_constants.h"
 #include "ferry/passes/simplify/inline_calls.h"
-#include "ferry/passes/simplify/scan_in_place.h"
-#include "ferry/passes/simplify/simplify_algebra.h"
-#include "ferry/passes/simplify/simplify_loops.h"
-#include "ferry/passes/simplify/simplify_tuples.h"
+#include "ferry/passes/simplify/tidy.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {
-
-constexpr int kMaxTidyRounds = 8;
 
 absl::Status Misfit(const Module& module, std::string_view what) {
   return absl::InvalidArgumentError(FormatDiagnostic(
@@ -203,20 +196,6 @@ absl::Status Apply(Module& module, absl::Span<const Plan::Home> homes) {
     parked.push_back(lineage);
   }
   Park(module, parked);
-  return absl::OkStatus();
-}
-
-absl::Status Tidy(Module& module) {
-  bool changed = true;
-  for (int round = 0; changed && round < kMaxTidyRounds; ++round) {
-    changed = false;
-    for (const auto pass : {EliminateDeadCode, SimplifyTuples, SimplifyAlgebra, FoldConstants,
-                            SimplifyLoops, EliminateCommonSubexpressions, ScanInPlace}) {
-      FERRY_ASSIGN_OR_RETURN(const bool changes, pass(module));
-      module.Compact();
-      changed |= changes;
-    }
-  }
   return absl::OkStatus();
 }
 

@@ -20,7 +20,4 @@ absl::Status Apply(Module& module, const Plan::Replay& replay);
 absl::Status Apply(Module& module, const Plan::Tiling& tiling);
 absl::Status Apply(Module& module, absl::Span<const Plan::Home> homes);
 
-// Simplifies what the decisions of one kind have left.
-absl::Status Tidy(Module& module);
-
 }  // namespace ferry

@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "ferry/passes/analysis/decisions.h"
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
 namespace {

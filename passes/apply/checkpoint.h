@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ferry/passes/planning/scan_pairs.h"
+#include "ferry/passes/analysis/scan_pairs.h"
 
 namespace ferry {
 

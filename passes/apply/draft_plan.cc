@@ -4,15 +4,16 @@
 #include <limits>
 #include <ranges>
 
-#include "ferry/passes/analysis/unfused_estimates.h"
+#include "ferry/passes/analysis/buffers/boundary.h"
 #include "ferry/passes/apply/apply_plan.h"
 #include "ferry/passes/apply/narrow_stack.h"
-#include "ferry/passes/apply/tile.h"
-#include "ferry/passes/planning/boundary.h"
+#include "ferry/passes/cost/unfused_estimates.h"
 #include "ferry/passes/planning/checkpoint_choice.h"
 #include "ferry/passes/planning/decision_records.h"
 #include "ferry/passes/planning/home_choice.h"
 #include "ferry/passes/planning/tile_choice.h"
+#include "ferry/passes/rewriting/tile.h"
+#include "ferry/passes/simplify/tidy.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 

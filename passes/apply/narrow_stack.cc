@@ -1,8 +1,8 @@
 #include "ferry/passes/apply/narrow_stack.h"
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
 

@@ -6,8 +6,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/transfers.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/analysis/decisions.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/types/span.h"
-#include "ferry/passes/analysis/lineages.h"
+#include "ferry/passes/analysis/buffers/lineages.h"
 
 namespace ferry {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry::attention {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ferry/ir/attention.h"
 #include "ferry/passes/attention/score_blocks.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 
 namespace ferry {
 namespace {

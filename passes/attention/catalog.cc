@@ -1,8 +1,7 @@
-#include "ferry/passes/attention/catalog.h"
-
-#include "ferry/passes/attention/attention_form.h"
 #include "ferry/passes/attention/fuse_attention.h"
 #include "ferry/passes/attention/import_attention.h"
+#include "ferry/passes/attention/rewrite_attention.h"
+#include "ferry/passes/pass.h"
 
 namespace ferry {
 

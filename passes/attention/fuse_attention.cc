@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/attention/attention_rewriter.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/attention/notes.h"
+#include "ferry/passes/attention/replace_matches.h"
 #include "ferry/passes/simplify/dce.h"
-#include "ferry/passes/simplify/flat_state.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

@@ -9,7 +9,7 @@
 #include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/verify/rules.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

@@ -6,7 +6,8 @@
 
 #include "ferry/ir/attention.h"
 #include "ferry/ir/builder.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/cost/attention_cost.h"
+#include "ferry/passes/rewriting/formula.h"
 #include "ferry/passes/simplify/algebra/rules.h"
 
 namespace ferry {
@@ -14,16 +15,6 @@ namespace {
 
 // It fits f16, and is small enough for a kernel to subtract one such score from another.
 constexpr double kHidingBias = -32768;
-
-// Of the bias that stands for both the mask and any bias.
-Dims BiasDims(const Instruction& masked) {
-  const AttentionOperands<Instruction*> in = OperandsOf(masked);
-  Dims dims = in.mask->shape().dims();
-  for (size_t i = 0; in.bias != nullptr && i < dims.size(); ++i) {
-    dims[i] = std::max(dims[i], in.bias->shape().dim(i));
-  }
-  return dims;
-}
 
 class Unmasking {
  public:
@@ -147,15 +138,6 @@ class Unmasking {
 };
 
 }  // namespace
-
-AttentionDescriptor WithMaskAsBias(const Instruction& masked) {
-  AttentionDescriptor call = DescribeAttention(masked);
-  call.mask.reset();
-  call.bias = StridesOfScores(BiasDims(masked));
-  call.bias_type = call.type;
-  call.hidden_score = -std::numeric_limits<double>::infinity();
-  return call;
-}
 
 Instruction* TurnMaskIntoBias(const Instruction& masked) {
   Unmasking unmasking(masked);

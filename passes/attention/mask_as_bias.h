@@ -2,16 +2,11 @@
 // that it hides altogether are worked out beside the call.
 #pragma once
 
-#include "ferry/ir/attention_descriptor.h"
 #include "ferry/ir/instruction.h"
 
 namespace ferry {
 
-// The call that is left. `masked` has no offsets, a band that hides no row, and any bias in its
-// type.
-AttentionDescriptor WithMaskAsBias(const Instruction& masked);
-
-// Builds the same results from that call.
+// Builds the same results from the call that WithMaskAsBias describes.
 Instruction* TurnMaskIntoBias(const Instruction& masked);
 
 }  // namespace ferry

@@ -7,7 +7,7 @@
 
 #include "ferry/ir/attention.h"
 #include "ferry/ir/interpreter/operations.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
 
 namespace ferry::attention {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/attention.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
 #include "ferry/passes/attention/score_algebra.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

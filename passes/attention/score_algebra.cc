@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "ferry/ir/attention.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

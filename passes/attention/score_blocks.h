@@ -1,4 +1,4 @@
-// How the portable form of attention cuts up its scores, and the loop over the pieces.
+// The loop over the blocks of scores, in the portable form of attention.
 #pragma once
 
 #include <functional>
@@ -6,24 +6,10 @@
 #include <vector>
 
 #include "ferry/ir/attention_descriptor.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/target.h"
+#include "ferry/passes/cost/block_grid.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
-
-// It does not depend on a memory limit, since it decides the order of sums.
-struct BlockGrid {
-  BlockGrid(const AttentionDescriptor& attention, const Target& target);
-
-  int64_t visited_blocks() const;
-  bool skips_blocks() const;
-
-  int64_t queries = 0;  // In all.
-  int64_t keys = 0;
-  int64_t height = 0;  // Of a block.
-  int64_t width = 0;
-  std::vector<KeyRange> visited;  // For each row of blocks. Starts at a multiple of the width.
-};
 
 // One block, in the loop's body or, if it is the only one, with no loop. A last block that would
 // stick out is moved back, and so overlaps its neighbour.

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/passes/analysis/decisions.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/planning/decisions.h"
-#include "ferry/passes/planning/replay_residuals.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/rewriting/loop_building.h"
+#include "ferry/passes/rewriting/replay.h"
 
 namespace ferry::attention {
 namespace {

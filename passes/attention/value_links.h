@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "ferry/passes/analysis/scan_pairs.h"
 #include "ferry/passes/attention/frames.h"
-#include "ferry/passes/planning/scan_pairs.h"
 
 namespace ferry::attention {
 

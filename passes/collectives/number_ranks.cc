@@ -5,7 +5,7 @@
 #include "ferry/ir/builder.h"
 #include "ferry/ir/devices.h"
 #include "ferry/ir/verifier.h"
-#include "ferry/passes/simplify/substitution.h"
+#include "ferry/passes/rewriting/substitution.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

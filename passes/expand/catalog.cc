@@ -1,4 +1,5 @@
 #include "ferry/passes/collectives/form_reduce_scatter.h"
+#include "ferry/passes/expand/convolution_algebra.h"
 #include "ferry/passes/expand/drop_token_operands.h"
 #include "ferry/passes/expand/expand_batch_norm.h"
 #include "ferry/passes/expand/expand_collectives.h"
@@ -13,7 +14,6 @@
 #include "ferry/passes/expand/flatten_scalar_computations.h"
 #include "ferry/passes/expand/fold_empty_arrays.h"
 #include "ferry/passes/expand/reject_unsupported.h"
-#include "ferry/passes/library/convolution_algebra.h"
 #include "ferry/passes/pass.h"
 
 namespace ferry {

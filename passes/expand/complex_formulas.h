@@ -2,7 +2,7 @@
 // put their branch cuts where C does, telling the sides apart by the sign of zero.
 #pragma once
 
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 
 namespace ferry {
 

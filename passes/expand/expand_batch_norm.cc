@@ -1,7 +1,7 @@
 #include "ferry/passes/expand/expand_batch_norm.h"
 
 #include "ferry/passes/expand/expansion.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 
 namespace ferry {
 namespace {

@@ -278,16 +278,16 @@ class Expander {
       return ComputeInHighHalf(b, op);
     }
     if (op.Is(kConvert) && IsFloat(RealTypeOf(op.operand(0)->shape().type()))) {
-      return IsSigned(type) ? WithNumber(b, kMaximum, WithNumber(b, kMinimum, &op, 7), -8)
-                            : WithNumber(b, kMinimum, &op, 15);
+      return IsSigned(type) ? b.WithInteger(kMaximum, b.WithInteger(kMinimum, &op, 7), -8)
+                            : b.WithInteger(kMinimum, &op, 15);
     }
     return StaysInRange(op) && !op.Is(kBitcastConvert) ? &op : LowNibble(b, &op);
   }
 
   // For operations that look at the top bit.
   static Instruction* ComputeInHighHalf(Builder& b, Instruction& op) {
-    Instruction* high = WithNumber(b, kShiftLeft, op.operand(0), 4);
-    op.SetOperand(0, op.Is(kCountLeadingZeros) ? WithNumber(b, kOr, high, 0xF) : high);
+    Instruction* high = b.WithInteger(kShiftLeft, op.operand(0), 4);
+    op.SetOperand(0, op.Is(kCountLeadingZeros) ? b.WithInteger(kOr, high, 0xF) : high);
     return op.Is(kShiftRightLogical) || op.Is(kShiftRightArithmetic) ? HighNibble(b, &op) : &op;
   }
 

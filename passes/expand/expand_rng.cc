@@ -4,7 +4,7 @@
 #include <array>
 
 #include "ferry/passes/expand/expansion.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ferry/passes/expand/expansion.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 
 namespace ferry {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

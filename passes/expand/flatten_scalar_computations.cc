@@ -6,7 +6,7 @@
 #include "ferry/ir/builder.h"
 #include "ferry/ir/custom_calls.h"
 #include "ferry/ir/diagnostics.h"
-#include "ferry/passes/expand/formula.h"
+#include "ferry/passes/rewriting/formula.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 

@@ -55,8 +55,8 @@ Instruction* SplitBytes(Builder& b, Instruction* bytes, ElementType value_type) 
   const int64_t rank = std::ssize(dims);
   const Shape pairs(kS32, Joined(dims, {2}));
   Instruction* words = b.Convert(b.Broadcast(bytes, pairs.dims(), Sequence(rank)), kS32);
-  Instruction* gap = WithNumber(b, kAdd, WithNumber(b, kMultiply, b.Iota(pairs, rank), -4), 28);
-  Instruction* halves = WithNumber(b, ShiftRight(value_type), b.Binary(kShiftLeft, words, gap), 28);
+  Instruction* gap = b.WithInteger(kAdd, b.WithInteger(kMultiply, b.Iota(pairs, rank), -4), 28);
+  Instruction* halves = b.WithInteger(ShiftRight(value_type), b.Binary(kShiftLeft, words, gap), 28);
   dims.back() *= 2;
   return b.Reshape(b.Convert(halves, value_type), dims);
 }
@@ -69,21 +69,16 @@ Instruction* JoinBytes(Builder& b, Instruction* values) {
     return b.Convert(b.Reshape(b.SliceInDim(pairs, std::ssize(dims), i, i + 1), dims), kU8);
   };
   Instruction* low = LowNibble(b, half(0));
-  return b.Binary(kOr, low, WithNumber(b, kShiftLeft, half(1), 4));
+  return b.Binary(kOr, low, b.WithInteger(kShiftLeft, half(1), 4));
 }
 
 Instruction* LowNibble(Builder& b, Instruction* x) {
-  return IsSigned(x->shape().type()) ? HighNibble(b, WithNumber(b, kShiftLeft, x, 4))
-                                     : WithNumber(b, kAnd, x, 0xF);
+  return IsSigned(x->shape().type()) ? HighNibble(b, b.WithInteger(kShiftLeft, x, 4))
+                                     : b.WithInteger(kAnd, x, 0xF);
 }
 
 Instruction* HighNibble(Builder& b, Instruction* x) {
-  return WithNumber(b, ShiftRight(x->shape().type()), x, 4);
-}
-
-Instruction* WithNumber(Builder& b, Opcode op, Instruction* x, int64_t number) {
-  Instruction* scalar = b.Integer(number, x->shape().type());
-  return b.Binary(op, x, x->shape().rank() == 0 ? scalar : b.Broadcast(scalar, x->shape().dims()));
+  return b.WithInteger(ShiftRight(x->shape().type()), x, 4);
 }
 
 }  // namespace ferry

@@ -24,7 +24,4 @@ Instruction* JoinBytes(Builder& b, Instruction* values);
 Instruction* LowNibble(Builder& b, Instruction* x);
 Instruction* HighNibble(Builder& b, Instruction* x);
 
-// `x op number`, for an integer array.
-Instruction* WithNumber(Builder& b, Opcode op, Instruction* x, int64_t number);
-
 }  // namespace ferry

@@ -45,11 +45,11 @@ Instructions ClampedStarts(Builder& b, const Shape& whole, InstructionSpan start
   Instructions clamped;
   for (int64_t i = 0; i < whole.rank(); ++i) {
     Instruction* start = IsSigned(starts[i]->shape().type())
-                             ? WithNumber(b, kMaximum, b.Convert(starts[i], kS64), 0)
+                             ? b.WithInteger(kMaximum, b.Convert(starts[i], kS64), 0)
                              : b.Convert(starts[i], kU64);
     const int64_t highest = whole.dim(i) - sizes[i];
     clamped.push_back(highest == 0 ? b.Integer(0, kS64)
-                                   : b.Convert(WithNumber(b, kMinimum, start, highest), kS64));
+                                   : b.Convert(b.WithInteger(kMinimum, start, highest), kS64));
   }
   return clamped;
 }
@@ -63,7 +63,7 @@ Instructions ByteStarts(Builder& b, const Shape& whole, InstructionSpan starts, 
   result.resize(runs.axis + 1);
   Instruction*& last = result.back();
   last = takes_rows ? b.Integer(0, last->shape().type())
-                    : WithNumber(b, kMultiply, WithNumber(b, kDivide, last, 2), runs.stride);
+                    : b.WithInteger(kMultiply, b.WithInteger(kDivide, last, 2), runs.stride);
   return result;
 }
 
@@ -74,14 +74,14 @@ class Cover {
       : b_(b), runs_(whole, sizes), box_starts_(ClampedStarts(b, whole, starts, sizes)) {
     const int64_t row_bytes = bytes->shape().dims().back();
     const int64_t count = std::min(runs_.length / 2 + 1, row_bytes);
-    Instruction* first = WithNumber(b, kMultiply, box_starts_[runs_.axis], runs_.stride);
+    Instruction* first = b.WithInteger(kMultiply, box_starts_[runs_.axis], runs_.stride);
     Instruction* first_byte =
-        WithNumber(b, kMinimum, WithNumber(b, kDivide, first, 2), row_bytes - count);
+        b.WithInteger(kMinimum, b.WithInteger(kDivide, first, 2), row_bytes - count);
     byte_starts_.assign(box_starts_.begin(), box_starts_.begin() + runs_.axis);
     byte_starts_.push_back(first_byte);
     Instruction* zero = b.Integer(0, kS64);
     run_starts_.assign(runs_.axis, zero);
-    run_starts_.push_back(b.Binary(kSubtract, first, WithNumber(b, kMultiply, first_byte, 2)));
+    run_starts_.push_back(b.Binary(kSubtract, first, b.WithInteger(kMultiply, first_byte, 2)));
     std::fill_n(box_starts_.begin(), runs_.axis + 1, zero);
     values_ = SplitBytes(b, b.DynamicSlice(bytes, byte_starts_, Joined(runs_.rows, {count})),
                          ValueShape(whole).type());

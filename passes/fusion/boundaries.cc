@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/kernels/kernel_analysis.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/fusion/kernel_analysis.h"
 
 namespace ferry {
 namespace {

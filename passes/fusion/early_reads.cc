@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -6,9 +6,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/analysis/kernels/gemm_epilogue.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
 #include "ferry/passes/fusion/materialization.h"
-#include "ferry/passes/library/gemm_epilogue.h"
-#include "ferry/passes/library/gemm_mapping.h"
 
 namespace ferry {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ferry/passes/fusion/kernel_analysis.h"
+#include "ferry/passes/analysis/kernels/kernel_analysis.h"
 #include "ferry/passes/fusion/materialization.h"
 
 namespace ferry {

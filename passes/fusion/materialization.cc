@@ -5,10 +5,10 @@
 #include <tuple>
 #include <vector>
 
-#include "ferry/passes/analysis/cost_model.h"
 #include "ferry/passes/analysis/dequantization.h"
-#include "ferry/passes/fusion/kernel_analysis.h"
-#include "ferry/passes/fusion/work.h"
+#include "ferry/passes/analysis/kernels/kernel_analysis.h"
+#include "ferry/passes/analysis/kernels/work.h"
+#include "ferry/passes/cost/cost_model.h"
 
 namespace ferry {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "ferry/ir/builder.h"
 #include "ferry/ir/convolution.h"
-#include "ferry/passes/library/convolution_algebra.h"
-#include "ferry/passes/library/library_probe.h"
+#include "ferry/passes/expand/convolution_algebra.h"
+#include "ferry/passes/library_probe.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -7,9 +7,9 @@
 #include <limits>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/apply/loop_building.h"
-#include "ferry/passes/library/convolution_algebra.h"
-#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
+#include "ferry/passes/expand/convolution_algebra.h"
+#include "ferry/passes/rewriting/loop_building.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ferry/passes/apply/tile.h"
+#include "ferry/passes/rewriting/tile.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

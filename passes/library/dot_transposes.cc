@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/library/gemm_mapping.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/queries.h"
 
 namespace ferry {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/library/gemm_mapping.h"
-#include "ferry/passes/library/strided_view.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/kernels/strided_view.h"
 
 namespace ferry {
 namespace {

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "ferry/passes/library/group_bounds.h"
-#include "ferry/passes/library/library_types.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
+#include "ferry/passes/rewriting/group_bounds.h"
 
 namespace ferry {
 namespace {
 
 using enum Opcode;
-
-Instruction* WithNumber(Builder& b, Opcode opcode, Instruction* x, int64_t number) {
-  return b.Binary(opcode, x, b.Splat(x->shape(), static_cast<double>(number)));
-}
 
 // The blocks of `p` sets of rows that lie one after the other, each with groups of its own.
 struct Blocks {
@@ -28,8 +24,8 @@ Blocks CutIntoBlocks(Builder& b, Instruction* sizes, int64_t rows) {
   const int64_t height = std::max<int64_t>(rows / groups, 1);
   const int64_t count = (rows + groups * (height - 1)) / height;
   const GroupBounds of_rows = GroupBounds::Of(b, sizes, rows);
-  Instruction* padded = WithNumber(b, kAdd, of_rows.Lengths(b), height - 1);
-  const GroupBounds of_blocks = GroupBounds::Of(b, WithNumber(b, kDivide, padded, height), count);
+  Instruction* padded = b.WithInteger(kAdd, of_rows.Lengths(b), height - 1);
+  const GroupBounds of_blocks = GroupBounds::Of(b, b.WithInteger(kDivide, padded, height), count);
 
   const auto repeat = [&](Instruction* x) { return RepeatBeforeGroups(b, x, count); };
   Instruction* first_block = repeat(of_blocks.starts);
@@ -37,7 +33,7 @@ Blocks CutIntoBlocks(Builder& b, Instruction* sizes, int64_t rows) {
   Instruction* started = b.Compare(Comparison::kGe, block, first_block);
   Instruction* owns =
       b.Binary(kAnd, started, b.Compare(Comparison::kLt, block, repeat(of_blocks.ends)));
-  Instruction* skipped = WithNumber(b, kMultiply, b.Binary(kSubtract, block, first_block), height);
+  Instruction* skipped = b.WithInteger(kMultiply, b.Binary(kSubtract, block, first_block), height);
 
   const Shape shape(ElementType::kS64, {sets, count, height});
   const auto of_owner = [&](Instruction* x) {
@@ -46,7 +42,7 @@ Blocks CutIntoBlocks(Builder& b, Instruction* sizes, int64_t rows) {
   Instruction* first_row = of_owner(b.Binary(kAdd, repeat(of_rows.starts), skipped));
   Instruction* row = b.Binary(kAdd, first_row, b.Iota(shape, 2));
   Instruction* used = b.Compare(Comparison::kLt, row, of_owner(repeat(of_rows.ends)));
-  row = b.Binary(kAdd, row, WithNumber(b, kMultiply, b.Iota(shape, 0), rows));
+  row = b.Binary(kAdd, row, b.WithInteger(kMultiply, b.Iota(shape, 0), rows));
   return {.set = b.Iota(shape.WithDims({sets, count}), 0),
           .group = SumOverGroups(b, owns, b.Iota(block->shape(), 2)),
           .used = used,
@@ -109,8 +105,8 @@ Instruction* RaggedRowsInBlocks(const Instruction& like, Instruction* lhs, Instr
   const int64_t sharing = lhs->shape().dim(1);
   const int64_t rows = lhs->shape().dim(2);
   const Blocks blocks = CutIntoBlocks(b, b.Reshape(sizes, {dims[0] * sharing, dims[1]}), rows);
-  Instruction* member = WithNumber(b, kDivide, blocks.set, sharing);
-  Instruction* matrix = b.Binary(kAdd, WithNumber(b, kMultiply, member, dims[1]), blocks.group);
+  Instruction* member = b.WithInteger(kDivide, blocks.set, sharing);
+  Instruction* matrix = b.Binary(kAdd, b.WithInteger(kMultiply, member, dims[1]), blocks.group);
   Instruction* matrices =
       TakeRows(b, b.Reshape(rhs, {dims[0] * dims[1], dims[2], dims[3]}), matrix);
   Instruction* products =
@@ -131,7 +127,7 @@ Instruction* RaggedContractionInBlocks(const Instruction& like, Instruction* lhs
   };
   Instruction* left = take(lhs);
   Instruction* products = MultiplyBlocks(like, left, 2, take(rhs));
-  Instruction* first = WithNumber(b, kMultiply, blocks.group, sizes->shape().dim(0));
+  Instruction* first = b.WithInteger(kMultiply, blocks.group, sizes->shape().dim(0));
   const Dims dims = {sizes->shape().element_count(), lhs->shape().dim(2), rhs->shape().dim(2)};
   return b.Convert(SumAt(b, dims, b.Binary(kAdd, first, blocks.set), products),
                    like.shape().type());

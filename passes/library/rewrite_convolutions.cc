@@ -1,10 +1,10 @@
 #include "ferry/passes/library/rewrite_convolutions.h"
 
 #include "ferry/ir/convolution.h"
-#include "ferry/passes/library/convolution_algebra.h"
+#include "ferry/passes/expand/convolution_algebra.h"
 #include "ferry/passes/library/convolution_calls.h"
 #include "ferry/passes/library/convolution_patches.h"
-#include "ferry/passes/library/rewrite_steps.h"
+#include "ferry/passes/rewriting/rewrite_steps.h"
 
 namespace ferry {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/library/blas_types.h"
+#include "ferry/passes/analysis/kernels/blas_types.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/library/dot_transposes.h"
 #include "ferry/passes/library/gemm_fusion.h"
-#include "ferry/passes/library/gemm_mapping.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -1,8 +1,8 @@
 #include "ferry/passes/library/rewrite_ffts.h"
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/library/library_types.h"
-#include "ferry/passes/library/rewrite_steps.h"
+#include "ferry/passes/analysis/kernels/library_types.h"
+#include "ferry/passes/rewriting/rewrite_steps.h"
 
 namespace ferry {
 namespace {

@@ -7,11 +7,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/dequantization.h"
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
+#include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/library/dequantization_tiles.h"
-#include "ferry/passes/library/gemm_mapping.h"
-#include "ferry/passes/planning/sink_dequantization.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/simplify/sink_dequantization.h"
 
 namespace ferry {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "ferry/ir/builder.h"
 #include "ferry/ir/ragged_dot.h"
-#include "ferry/passes/library/blas_types.h"
-#include "ferry/passes/library/group_bounds.h"
-#include "ferry/passes/library/grouped_gemm_mapping.h"
+#include "ferry/passes/analysis/kernels/blas_types.h"
+#include "ferry/passes/analysis/kernels/grouped_gemm_mapping.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/library/ragged_blocks.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/rewriting/group_bounds.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 #include "ferry/passes/placement/annotations.h"
 
 #include "ferry/ir/diagnostics.h"
-#include "ferry/passes/simplify/substitution.h"
+#include "ferry/passes/rewriting/substitution.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

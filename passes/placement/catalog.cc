@@ -1,4 +1,3 @@
-#include "ferry/passes/collectives/number_ranks.h"
 #include "ferry/passes/pass.h"
 #include "ferry/passes/placement/convert_placement.h"
 #include "ferry/passes/placement/host_offloader.h"
@@ -10,7 +9,6 @@ namespace ferry {
 
 std::vector<Pass> PlacementPasses() {
   return {
-      {"number-ranks", "Give the devices of a partitioned module one numbering", NumberRanks},
       {"convert-placement", "Give placement annotations their internal form", ConvertPlacement},
       {"legalize-host-copies", "Move layout changes off host paths", LegalizeHostCopies},
       {"host-offloader", "Place every value, make transfers and mark host compute", OffloadToHost},

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ferry/passes/analysis/unfused_estimates.h"
+#include "ferry/passes/cost/unfused_estimates.h"
 
 namespace ferry {
 namespace {

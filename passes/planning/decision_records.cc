@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ferry/passes/analysis/unfused_estimates.h"
-#include "ferry/passes/planning/peak_buffers.h"
+#include "ferry/passes/cost/peak_buffers.h"
+#include "ferry/passes/cost/unfused_estimates.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"

@@ -1,7 +1,7 @@
 // The planner's choices as entries of a plan, each with a line that says what it does and why.
 #pragma once
 
-#include "ferry/passes/analysis/lineages.h"
+#include "ferry/passes/analysis/buffers/lineages.h"
 #include "ferry/passes/planning/checkpoint_choice.h"
 #include "ferry/passes/planning/plan.h"
 #include "ferry/passes/planning/tile_choice.h"

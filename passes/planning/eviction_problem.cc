@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/analysis/decisions.h"
 #include "ferry/passes/planning/room.h"
 #include "ferry/support/math.h"
 #include "ferry/support/range_map.h"

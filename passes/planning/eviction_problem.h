@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "ferry/passes/analysis/cost_model.h"
-#include "ferry/passes/analysis/prediction.h"
+#include "ferry/passes/cost/cost_model.h"
+#include "ferry/passes/cost/prediction.h"
 
 namespace ferry {
 

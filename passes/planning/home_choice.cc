@@ -9,8 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/analysis/prediction.h"
-#include "ferry/passes/analysis/unfused_estimates.h"
+#include "ferry/passes/cost/prediction.h"
+#include "ferry/passes/cost/unfused_estimates.h"
 #include "ferry/passes/planning/room.h"
 #include "ferry/support/range_max_tree.h"
 

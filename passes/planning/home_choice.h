@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ferry/passes/analysis/lineages.h"
+#include "ferry/passes/analysis/buffers/lineages.h"
 #include "ferry/passes/planning/strategy.h"
 
 namespace ferry {

@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
 
 namespace ferry {
 namespace {

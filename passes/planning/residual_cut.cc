@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/analysis/cost_model.h"
+#include "ferry/passes/analysis/kernels/work.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/fusion/work.h"
-#include "ferry/passes/planning/decisions.h"
+#include "ferry/passes/cost/cost_model.h"
 #include "ferry/support/min_cut.h"
 
 namespace ferry {
@@ -34,17 +32,6 @@ bool IsView(const Instruction& value) {
   return !StandsAlone(value) && (value.Is(Opcode::kReshape) || value.Is(Opcode::kSlice) ||
                                  value.Is(Opcode::kDynamicSlice) || value.Is(Opcode::kTranspose) ||
                                  value.Is(Opcode::kGetTupleElement));
-}
-
-bool CanBeSaved(const Instruction& value) {
-  return value.shape().is_array() && !value.shape().on_host() && !value.Is(Opcode::kReshape);
-}
-
-bool CanBeReplayed(const Instruction& value, const Instruction& loop) {
-  if (const std::optional<int64_t> slot = StateSlot(value)) {
-    return IsInvariantSlot(loop, *slot) || CounterInSlot(loop, *slot);
-  }
-  return IsRepeatable(value) && (!value.shape().on_host() || value.Is(Opcode::kReshape));
 }
 
 // Fusion has not run yet, so this guesses which values it will write to memory.
@@ -103,29 +90,6 @@ class CutCosts {
 };
 
 }  // namespace
-
-Instruction* StackedValue(const ResidualStack& stack) {
-  return SkipReshapes(stack.update->operand(1));
-}
-
-std::optional<ResidualCut> CutAt(const ScanPair& pair, const Instructions& saved) {
-  absl::flat_hash_set<const Instruction*> needed;
-  for (const ResidualStack& stack : pair.stacks) needed.insert(StackedValue(stack));
-  const absl::flat_hash_set<const Instruction*> is_saved(saved.begin(), saved.end());
-  const Instructions order = pair.forward->while_body()->PostOrder();
-  ResidualCut cut;
-  for (Instruction* value : std::views::reverse(order)) {
-    if (!needed.contains(value)) continue;
-    const bool saves = is_saved.contains(value);
-    if (saves ? !CanBeSaved(*value) : !CanBeReplayed(*value, *pair.forward)) return std::nullopt;
-    (saves ? cut.saved : cut.replayed).push_back(value);
-    if (saves || StateSlot(*value)) continue;
-    needed.insert(value->operands().begin(), value->operands().end());
-  }
-  std::ranges::reverse(cut.saved);
-  std::ranges::reverse(cut.replayed);
-  return cut;
-}
 
 ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options) {
   return ChooseResidualCut(pair, options, std::numeric_limits<int64_t>::max());

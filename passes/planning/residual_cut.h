@@ -5,19 +5,10 @@
 // needed. The cheapest such choice is a minimum cut.
 #pragma once
 
+#include "ferry/passes/analysis/scan_pairs.h"
 #include "ferry/passes/options.h"
-#include "ferry/passes/planning/scan_pairs.h"
 
 namespace ferry {
-
-// Instructions of the forward body, operands first.
-struct ResidualCut {
-  Instructions saved;
-  Instructions replayed;  // Including constants, and reads of counters and invariant slots.
-};
-
-// The value of which the stack holds one for each iteration.
-Instruction* StackedValue(const ResidualStack& stack);
 
 // The options have a `memory_price`.
 ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options);
@@ -25,8 +16,5 @@ ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& option
 // Saves no value of more than `largest_bytes` that it can replay.
 ResidualCut ChooseResidualCut(const ScanPair& pair, const CompileOptions& options,
                               int64_t largest_bytes);
-
-// The cut that saves those values. Unset if they do not suffice, or cannot be stacked.
-std::optional<ResidualCut> CutAt(const ScanPair& pair, const Instructions& saved);
 
 }  // namespace ferry

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "ferry/passes/analysis/memory_usage.h"
+#include "ferry/passes/cost/memory_usage.h"
 
 namespace ferry {
 

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/analysis/unfused_estimates.h"
-#include "ferry/passes/fusion/geometry.h"
+#include "ferry/passes/analysis/geometry.h"
+#include "ferry/passes/cost/unfused_estimates.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -9,6 +9,7 @@
 #include "ferry/passes/simplify/simplify_algebra.h"
 #include "ferry/passes/simplify/simplify_loops.h"
 #include "ferry/passes/simplify/simplify_tuples.h"
+#include "ferry/passes/simplify/sink_dequantization.h"
 
 namespace ferry {
 
@@ -22,6 +23,7 @@ std::vector<Pass> SimplifyPasses() {
       {"fold-constants", "Evaluate operations on constants", FoldConstants},
       {"simplify-algebra", "Apply identities that keep every value", SimplifyAlgebra},
       {"simplify-loops", "Inline trivial loops and sink cheap invariants", SimplifyLoops},
+      {"sink-dequantization", "Widen quantised arrays where they are used", SinkDequantization},
       {"scan-in-place", "Update an array that passes through a scan where it is", ScanInPlace},
       {"narrow-updates", "Write only the window in which an array changes", NarrowUpdates},
   };

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
 
 namespace ferry {
 namespace {

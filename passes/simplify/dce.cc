@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/simplify/flat_state.h"
+#include "ferry/passes/analysis/flat_state.h"
 
 namespace ferry {
 namespace {

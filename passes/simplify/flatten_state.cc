@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/simplify/flat_state.h"
+#include "ferry/passes/analysis/flat_state.h"
 
 namespace ferry {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "ferry/ir/builder.h"
 #include "ferry/ir/interpreter.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/support/status.h"
 
 namespace ferry {

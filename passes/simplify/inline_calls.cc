@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/call_trees.h"
-#include "ferry/passes/simplify/substitution.h"
+#include "ferry/passes/rewriting/substitution.h"
 
 namespace ferry {
 namespace {

@@ -4,6 +4,7 @@
 #include "ferry/passes/simplify/dce.h"
 #include "ferry/passes/simplify/fold_constants.h"
 #include "ferry/passes/simplify/simplify_algebra.h"
+#include "ferry/passes/simplify/tidy.h"
 #include "ferry/passes/simplify/updates/rewrites.h"
 #include "ferry/support/status.h"
 
@@ -20,18 +21,6 @@ int64_t LeastBytes(const Target& target) {
   return static_cast<int64_t>(target.hardware.launch_seconds * target.hardware.memory_rate / 2);
 }
 
-absl::Status Tidy(Module& module) {
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (const auto pass :
-         {SimplifyAlgebra, FoldConstants, EliminateCommonSubexpressions, EliminateDeadCode}) {
-      FERRY_ASSIGN_OR_RETURN(const bool changed_now, pass(module));
-      changed |= changed_now;
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<bool> NarrowUpdates(Module& module, const CompileOptions& options) {
@@ -46,8 +35,10 @@ absl::StatusOr<bool> NarrowUpdates(Module& module, const CompileOptions& options
       rewrite(scope);
       rewrote |= scope.changed();
     }
-    if (rewrote) FERRY_RETURN_IF_ERROR(Tidy(module));
-    changed |= rewrote;
+    if (!rewrote) continue;
+    FERRY_RETURN_IF_ERROR(Tidy(module, {SimplifyAlgebra, FoldConstants,
+                                        EliminateCommonSubexpressions, EliminateDeadCode}));
+    changed = true;
   }
   return changed;
 }

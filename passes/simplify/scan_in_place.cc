@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "ferry/ir/builder.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

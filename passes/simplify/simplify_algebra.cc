@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "ferry/ir/builder.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
-#include "ferry/passes/simplify/substitution.h"
+#include "ferry/passes/analysis/queries.h"
+#include "ferry/passes/rewriting/substitution.h"
 
 namespace ferry {
 namespace {

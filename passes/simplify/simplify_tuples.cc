@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "ferry/passes/simplify/substitution.h"
+#include "ferry/passes/rewriting/substitution.h"
 
 namespace ferry {
 

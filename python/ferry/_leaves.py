@@ -10,6 +10,7 @@ from ferry._arguments import View, as_source
 from ferry._array import Array, MemoryKind
 from ferry._device import Device
 
+OUTER_REF = "ferry.jit cannot use a jax.Ref that was made outside the function"
 _PYTHON_NUMBERS = (bool, int, float, complex)
 
 # Shape, type, memory kind, and whether the type is weak. A plain tuple is the fastest to make.
@@ -38,7 +39,7 @@ def take_array(value: Any, device: Device, x64: bool) -> tuple[Source, Leaf]:
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Array):
         return _take_jax_array(value, device)
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].Ref):
-        raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
+        raise TypeError(OUTER_REF)
     elif type(value) is not np.ndarray and isinstance(value, sys.modules["jax"].ShapeDtypeStruct):
         raise TypeError(
             f"found {value}, expected an array: only lower, compile, homes and place take shapes"

@@ -11,6 +11,7 @@ from jax._src.interpreters import mlir
 from ferry import _callbacks, _hlo_text, _platform_branches, _rules
 from ferry._array import Array, MemoryKind
 from ferry._jax_array import sharding_of
+from ferry._leaves import OUTER_REF
 
 _LAYOUT = re.compile(r"entry_computation_layout=\{(.*?)\}(?=,\s+[a-z_]+=|\s*\n)")
 _ARRAY = re.compile(r"(\w+\[[\d,]*\])(?:\{([\d,]*)[^}]*\})?")
@@ -144,7 +145,7 @@ def lower(
         jit_options["out_shardings"] = jax.tree.map(to_sharding, out_shardings)
     traced = jax.jit(function, keep_unused=True, **jit_options).trace(*args, **kwargs)
     if any(isinstance(it, jax.Ref) for it in traced.jaxpr.consts):
-        raise TypeError("ferry.jit cannot use a jax.Ref that was made outside the function")
+        raise TypeError(OUTER_REF)
     # Lowering for the CPU would drop the placement annotations.
     with _callbacks.lowering_for_ferry():
         lowered = traced.lower(

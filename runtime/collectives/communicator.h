@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/ir/collective_descriptor.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 

@@ -6,7 +6,6 @@
 
 #include "ferry/runtime/collectives/connections.h"
 #include "ferry/runtime/collectives/peers.h"
-#include "ferry/runtime/thunks/collective_thunk.h"
 #include "ferry/support/out_of_memory.h"
 #include "ferry/support/strings.h"
 
@@ -35,13 +34,13 @@ Team::Team(const Program& program, Dims devices)
     if (std::ranges::count(groups, group) == 0) groups.push_back(group);
   };
   ForEachThunk(program.thunks, [&](const Thunk& thunk) {
-    const auto* step = dynamic_cast<const CollectiveThunk*>(&thunk);
+    const CollectiveDescriptor* step = thunk.traits().collective;
     // A step for another count of devices fails when it runs.
-    if (step == nullptr || step->collective().rank_count != std::ssize(this->devices)) return;
-    if (step->collective().kind == CollectiveDescriptor::Kind::kPermute) {
-      add(Sequence(step->collective().rank_count));
+    if (step == nullptr || step->rank_count != std::ssize(this->devices)) return;
+    if (step->kind == CollectiveDescriptor::Kind::kPermute) {
+      add(Sequence(step->rank_count));
     } else {
-      std::ranges::for_each(step->collective().groups, add);
+      std::ranges::for_each(step->groups, add);
     }
   });
 }

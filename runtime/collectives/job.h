@@ -18,7 +18,7 @@
 #include "ferry/runtime/collectives/communicator.h"
 #include "ferry/runtime/collectives/key_value_store.h"
 #include "ferry/runtime/collectives/peers.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

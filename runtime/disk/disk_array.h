@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/device/device_memory.h"
 #include "ferry/runtime/disk/disk_file.h"
 
 namespace ferry {

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "ferry/ir/literal.h"
 #include "ferry/ir/shape.h"
-#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/device/device_memory.h"
 #include "ferry/runtime/execution/completion.h"
 #include "ferry/runtime/execution/executor.h"
 

@@ -7,15 +7,15 @@
 #include <utility>
 #include <vector>
 
-#include "ferry/runtime/execution/errors.h"
-#include "ferry/runtime/execution/uses.h"
-#include "ferry/runtime/host/host_device.h"
-#include "ferry/runtime/host/host_stream.h"
-#include "ferry/runtime/thunks/collective_thunk.h"
-#include "ferry/runtime/thunks/control_flow.h"
-#include "ferry/runtime/thunks/custom_call_thunk.h"
-#include "ferry/runtime/thunks/kernel_thunk.h"
-#include "ferry/runtime/thunks/memory_thunks.h"
+#include "ferry/runtime/platforms/host/host_device.h"
+#include "ferry/runtime/platforms/host/host_stream.h"
+#include "ferry/runtime/program/errors.h"
+#include "ferry/runtime/program/steps/collective_thunk.h"
+#include "ferry/runtime/program/steps/control_flow.h"
+#include "ferry/runtime/program/steps/custom_call_thunk.h"
+#include "ferry/runtime/program/steps/kernel_thunk.h"
+#include "ferry/runtime/program/steps/memory_thunks.h"
+#include "ferry/runtime/program/uses.h"
 #include "ferry/support/math.h"
 #include "ferry/support/thread_pool.h"
 

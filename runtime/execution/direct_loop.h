@@ -6,7 +6,7 @@
 
 #include "absl/types/span.h"
 #include "ferry/runtime/execution/loaded_program.h"
-#include "ferry/runtime/thunks/run_state.h"
+#include "ferry/runtime/program/run_state.h"
 
 namespace ferry {
 

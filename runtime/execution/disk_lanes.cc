@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "ferry/runtime/current_step.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/current_step.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 

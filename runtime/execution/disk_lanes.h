@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "absl/status/status.h"
+#include "ferry/runtime/device/stream.h"
 #include "ferry/runtime/disk/disk_transfer.h"
-#include "ferry/runtime/stream.h"
 
 namespace ferry {
 

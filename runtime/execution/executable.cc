@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "ferry/runtime/disk/disk_store.h"
-#include "ferry/runtime/execution/footprint.h"
 #include "ferry/runtime/execution/loaded_program.h"
 #include "ferry/runtime/execution/run_queue.h"
+#include "ferry/runtime/program/footprint.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"
 

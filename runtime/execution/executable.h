@@ -7,7 +7,7 @@
 #include "ferry/runtime/execution/buffer.h"
 #include "ferry/runtime/execution/executor.h"
 #include "ferry/runtime/execution/run_options.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

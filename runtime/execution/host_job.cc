@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ferry/runtime/current_step.h"
+#include "ferry/runtime/device/current_step.h"
 #include "ferry/runtime/execution/host_worker.h"
 
 namespace ferry {

@@ -8,8 +8,8 @@
 #include "ferry/runtime/execution/lanes.h"
 #include "ferry/runtime/execution/loaded_program.h"
 #include "ferry/runtime/execution/tracer.h"
-#include "ferry/runtime/thunks/host_execute.h"
-#include "ferry/runtime/thunks/run_state.h"
+#include "ferry/runtime/program/host_call.h"
+#include "ferry/runtime/program/run_state.h"
 
 namespace ferry {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ferry/runtime/host/work_queue.h"
+#include "ferry/runtime/platforms/host/work_queue.h"
 
 namespace ferry {
 

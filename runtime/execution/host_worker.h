@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ferry/runtime/execution/schedule.h"
+#include "ferry/runtime/ordering/schedule.h"
 
 namespace ferry {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/runtime/device.h"
-#include "ferry/runtime/device_memory_handle.h"
-#include "ferry/runtime/thunk.h"
+#include "ferry/runtime/device/device.h"
+#include "ferry/runtime/device/device_memory_handle.h"
+#include "ferry/runtime/program/thunk.h"
 
 namespace ferry {
 

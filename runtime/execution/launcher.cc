@@ -4,20 +4,19 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "ferry/runtime/checks/shuffler.h"
+#include "ferry/runtime/checks/use_checker.h"
 #include "ferry/runtime/collectives/peers.h"
-#include "ferry/runtime/current_step.h"
+#include "ferry/runtime/device/current_step.h"
+#include "ferry/runtime/device/profiler_range.h"
 #include "ferry/runtime/disk/disk_store.h"
 #include "ferry/runtime/execution/direct_loop.h"
 #include "ferry/runtime/execution/disk_lanes.h"
-#include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/execution/host_job.h"
-#include "ferry/runtime/execution/shuffler.h"
 #include "ferry/runtime/execution/tracer.h"
-#include "ferry/runtime/execution/use_checker.h"
-#include "ferry/runtime/execution/uses.h"
-#include "ferry/runtime/profiler_range.h"
-#include "ferry/runtime/thunks/custom_call_thunk.h"
-#include "ferry/runtime/thunks/run_state.h"
+#include "ferry/runtime/program/errors.h"
+#include "ferry/runtime/program/run_state.h"
+#include "ferry/runtime/program/uses.h"
 #include "ferry/support/out_of_memory.h"
 
 namespace ferry {
@@ -29,8 +28,8 @@ std::string RoleOf(const Allocation& allocation) {
 }
 
 bool IsHostCallStep(const Thunk& thunk) {
-  return dynamic_cast<const HostExecuteStartThunk*>(&thunk) != nullptr ||
-         dynamic_cast<const HostExecuteDoneThunk*>(&thunk) != nullptr;
+  const StepTraits traits = thunk.traits();
+  return traits.starts != nullptr || traits.finishes != nullptr;
 }
 
 class Launcher final : public RunState {
@@ -110,8 +109,9 @@ class Launcher final : public RunState {
           call);
     }
     ++statistics_.host_compute_calls;
-    const auto* done = dynamic_cast<const HostExecuteDoneThunk*>(current_.next);
-    return job->Start(stream, /*awaited_at_once=*/done != nullptr && &done->call() == &call);
+    const bool awaited_at_once =
+        current_.next != nullptr && current_.next->traits().finishes == &call;
+    return job->Start(stream, awaited_at_once);
   }
 
   absl::Status FinishHostCall(const HostCall& call, Stream& stream) override {
@@ -197,8 +197,7 @@ class Launcher final : public RunState {
   // None of those may show the user what they make of it.
   absl::Status GuardSideEffect(const Thunk& thunk, Stream& stream) {
     if (loaded_.footprint().disk_bytes == 0 && options_.peers == nullptr) return absl::OkStatus();
-    const auto* custom = dynamic_cast<const CustomCallThunk*>(&thunk);
-    if (custom == nullptr || !custom->call().has_side_effect) return absl::OkStatus();
+    if (!thunk.traits().has_side_effect) return absl::OkStatus();
     FERRY_RETURN_IF_ERROR(stream.Synchronize());
     return UnseenFailure();
   }
@@ -261,7 +260,7 @@ class Launcher final : public RunState {
                                                            : thunk.Enqueue({*stream, *this});
     };
     // A done has no work of its own.
-    const bool timed = tracer_ && dynamic_cast<const HostExecuteDoneThunk*>(&thunk) == nullptr;
+    const bool timed = tracer_ && thunk.traits().finishes == nullptr;
     return timed ? tracer_->OnStream(thunk, step.lane, *stream, enqueue) : enqueue();
   }
 

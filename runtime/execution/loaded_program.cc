@@ -2,12 +2,12 @@
 
 #include <utility>
 
+#include "ferry/runtime/checks/verifier.h"
 #include "ferry/runtime/disk/disk_store.h"
-#include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/execution/host_worker.h"
 #include "ferry/runtime/execution/launcher.h"
-#include "ferry/runtime/execution/verifier.h"
-#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/runtime/program/errors.h"
+#include "ferry/runtime/program/host_call.h"
 #include "ferry/support/thread_pool.h"
 
 namespace ferry {

@@ -6,11 +6,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "ferry/runtime/device_memory_handle.h"
+#include "ferry/runtime/device/device_memory_handle.h"
 #include "ferry/runtime/execution/executor.h"
 #include "ferry/runtime/execution/run_options.h"
-#include "ferry/runtime/execution/schedule.h"
-#include "ferry/runtime/program.h"
+#include "ferry/runtime/ordering/schedule.h"
+#include "ferry/runtime/program/program.h"
 
 namespace ferry {
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "ferry/runtime/execution/footprint.h"
+#include "ferry/runtime/device/stream.h"
 #include "ferry/runtime/execution/trace.h"
-#include "ferry/runtime/stream.h"
+#include "ferry/runtime/program/footprint.h"
 
 namespace ferry {
 

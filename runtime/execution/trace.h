@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/runtime/thunk.h"
+#include "ferry/runtime/program/thunk.h"
 
 namespace ferry {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 namespace {

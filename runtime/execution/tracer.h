@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "ferry/runtime/device/stream.h"
 #include "ferry/runtime/execution/trace.h"
-#include "ferry/runtime/stream.h"
 
 namespace ferry {
 

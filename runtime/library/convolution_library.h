@@ -2,13 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "ferry/ir/convolution_descriptor.h"
-#include "ferry/runtime/device.h"
-#include "ferry/runtime/thunk.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 
@@ -34,9 +31,5 @@ class ConvolutionLibrary {
 
 // What a call may use. It needs no library, so that a plan can count it.
 int64_t ConvolutionScratchBytes(const ConvolutionDescriptor& convolution, Platform platform);
-
-std::unique_ptr<Thunk> MakeConvolutionThunk(std::string name,
-                                            const ConvolutionDescriptor& convolution, Slice lhs,
-                                            Slice rhs, Slice result, Slice scratch);
 
 }  // namespace ferry

@@ -3,32 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "ferry/runtime/cuda/cuda_libraries.h"
-#include "ferry/runtime/host/host_libraries.h"
-#include "ferry/runtime/rocm/rocm_libraries.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
-namespace {
-
-struct PlatformLibraries {
-  absl::StatusOr<GemmLibrary*> (*gemm)(Device&);
-  absl::StatusOr<SolverLibrary*> (*solver)(Device&);
-  absl::StatusOr<FftLibrary*> (*fft)(Device&);
-};
-
-PlatformLibraries LibrariesOf(const Device& device) {
-  switch (device.description().platform) {
-    case Platform::kCuda:
-      return {CudaGemmLibrary, CudaSolverLibrary, CudaFftLibrary};
-    case Platform::kRocm:
-      return {RocmGemmLibrary, RocmSolverLibrary, RocmFftLibrary};
-    default:
-      return {HostGemmLibrary, HostSolverLibrary, HostFftLibrary};
-  }
-}
-
-}  // namespace
 
 GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, int64_t group,
                         int64_t member) {
@@ -43,27 +20,6 @@ GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, 
           buffers.scratch,
           gemm.has_addend ? advance(buffers.addend, gemm.c, gemm.output_type) : DeviceMemory(),
           buffers.bias};
-}
-
-int64_t GemmScratchBytes(const GemmDescriptor& gemm, Platform platform) {
-  return platform == Platform::kCuda ? CudaGemmScratchBytes(gemm) : 0;
-}
-
-absl::StatusOr<GemmLibrary*> GemmLibrary::Of(Device& device) {
-  return LibrariesOf(device).gemm(device);
-}
-
-bool LacksBlas(Device& device) {
-  return device.description().platform == Platform::kRocm &&
-         absl::IsNotFound(GemmLibrary::Of(device).status());
-}
-
-absl::StatusOr<SolverLibrary*> SolverLibrary::Of(Device& device) {
-  return LibrariesOf(device).solver(device);
-}
-
-absl::StatusOr<FftLibrary*> FftLibrary::Of(Device& device) {
-  return LibrariesOf(device).fft(device);
 }
 
 absl::StatusOr<int> BlasTypeIndex(ElementType type) {

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "ferry/ir/gemm_descriptor.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 
@@ -32,6 +32,8 @@ GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, 
                         int64_t member);
 
 int64_t GemmScratchBytes(const GemmDescriptor& gemm, Platform platform);
+// For MultiplyAll.
+int64_t ManyGemmsScratchBytes(const GemmDescriptor& largest, Platform platform);
 
 class GemmLibrary {
  public:

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 #include "ferry/runtime/library/vendor_api.h"
 
 namespace ferry::vendor {

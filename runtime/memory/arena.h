@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/device/device_memory.h"
 
 namespace ferry {
 

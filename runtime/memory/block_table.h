@@ -7,7 +7,7 @@
 #include <optional>
 #include <shared_mutex>
 
-#include "ferry/runtime/device_memory.h"
+#include "ferry/runtime/device/device_memory.h"
 
 namespace ferry {
 

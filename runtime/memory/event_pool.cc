@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 #include "ferry/runtime/memory/arena.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/strings.h"

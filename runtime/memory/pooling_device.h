@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 #include "ferry/runtime/memory/block_table.h"
 #include "ferry/runtime/memory/tracked_pool.h"
 

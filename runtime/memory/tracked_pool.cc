@@ -1,6 +1,6 @@
 #include "ferry/runtime/memory/tracked_pool.h"
 
-#include "ferry/runtime/stream.h"
+#include "ferry/runtime/device/stream.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "ferry/runtime/memory_pool.h"
+#include "ferry/runtime/device/memory_pool.h"
 
 namespace ferry {
 

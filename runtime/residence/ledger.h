@@ -11,9 +11,9 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 #include "ferry/runtime/disk/disk_store.h"
-#include "ferry/runtime/execution/footprint.h"
+#include "ferry/runtime/program/footprint.h"
 
 namespace ferry {
 
@@ -25,9 +25,6 @@ struct PerSpace {
   const T& operator[](MemorySpace space) const { return values[static_cast<size_t>(space)]; }
   std::array<T, 3> values = {};
 };
-
-inline constexpr std::array kSpaces = {MemorySpace::kDevice, MemorySpace::kHost,
-                                       MemorySpace::kDisk};
 
 // Bytes that count towards a space's limit for as long as this lives. The ledger must outlive it.
 class Claim {

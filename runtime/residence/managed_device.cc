@@ -4,9 +4,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "ferry/runtime/collectives/job.h"
-#include "ferry/runtime/execution/errors.h"
 #include "ferry/runtime/execution/run_queue.h"
-#include "ferry/runtime/host/host_stream.h"
+#include "ferry/runtime/platforms/host/host_stream.h"
+#include "ferry/runtime/program/errors.h"
 #include "ferry/support/byte_size.h"
 #include "ferry/support/out_of_memory.h"
 #include "ferry/support/physical_memory.h"

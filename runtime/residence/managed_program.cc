@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "ferry/runtime/execution/traffic.h"
-#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/runtime/program/host_call.h"
+#include "ferry/runtime/program/traffic.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

@@ -1,5 +1,5 @@
 // The probe, on the host platform, with libraries that go wrong on purpose.
-#include "ferry/api/dnn_probe.h"
+#include "ferry/api/machine/dnn_probe.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include <functional>
 #include <vector>
 
-#include "ferry/api/dnn_checks.h"
+#include "ferry/api/machine/dnn_checks.h"
 #include "ferry/ir/parser.h"
 #include "ferry/ir/printer.h"
 #include "ferry/passes/library/rewrite_convolutions.h"

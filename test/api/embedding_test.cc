@@ -9,7 +9,7 @@
 
 #include "ferry/api/ferry.h"
 #include "ferry/api/ferry_c.h"
-#include "ferry/runtime/custom_call_registry.h"
+#include "ferry/runtime/device/custom_call_registry.h"
 
 namespace ferry {
 namespace {

@@ -11,7 +11,7 @@ endfunction()
 
 ferry_fuzzer(hlo_fuzzer ferry_ir)
 # Linking all of ferry_api would mean building the code generator under the sanitizers too.
-file(GLOB readers ${PROJECT_SOURCE_DIR}/api/np[yz].cc ${PROJECT_SOURCE_DIR}/api/arrays/*.cc)
+file(GLOB readers ${PROJECT_SOURCE_DIR}/api/arrays/*.cc)
 foreach(name npz_fuzzer safetensors_fuzzer)
   ferry_fuzzer(${name} ferry_runtime ${LIBZIP_LIBRARY})
   if(FERRY_SANITIZE MATCHES fuzzer)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/api/npz.h"
+#include "ferry/api/arrays/npz.h"
 #include "ferry/ir/parser.h"
 #include "ferry/support/status.h"
 

@@ -161,7 +161,7 @@ def test_library_exports_only_its_own_symbols() -> None:
     (library,) = {
         line.split()[-1]
         for line in Path("/proc/self/maps").read_text().splitlines()
-        if line.endswith("/libferry.so")
+        if line.endswith("/libferry.so.1")
     }
     listing = subprocess.check_output(["nm", "-DC", "--defined-only", "-j", library], text=True)
     names = [line.rpartition(" for ")[2] for line in listing.splitlines()]

@@ -8,15 +8,15 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "ferry/api/donors.h"
-#include "ferry/api/machine_limits.h"
-#include "ferry/api/this_machine.h"
+#include "ferry/api/machine/this_machine.h"
+#include "ferry/api/search/machine_limits.h"
 #include "ferry/ir/devices.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/parser.h"
 #include "ferry/ir/printer.h"
 #include "ferry/passes/pass_manager.h"
-#include "ferry/runtime/execution/errors.h"
-#include "ferry/runtime/program/program_file.h"
+#include "ferry/runtime/program/errors.h"
+#include "ferry/runtime/program/file/program_file.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -38,6 +38,7 @@ struct Settings {
   ReportFiles reports;
   std::string output = "-";
   bool list_passes = false;
+  bool print_pipeline = false;
   bool print_after_all = false;
   bool time_passes = false;
   bool split_input_file = false;
@@ -67,6 +68,8 @@ std::vector<Flag> Flags(Settings& settings) {
       TextFlag("--report-html=FILE", "Write a page with memory and each lane's work over time",
                settings.reports.html),
       SwitchFlag("--list-passes", "List the passes", settings.list_passes),
+      SwitchFlag("--print-pipeline", "List the phases of a compilation, with their passes in order",
+                 settings.print_pipeline),
       {"--target=NAME", "host (the default), sm_80, sm_90a, gfx90a, simt32, ...",
        [&](std::string_view name) -> absl::Status {
          FERRY_ASSIGN_OR_RETURN(settings.target, Target::FromName(name == "cpu" ? "host" : name));
@@ -209,6 +212,9 @@ int Main(int argc, const char* const* argv) {
       .flags = Flags(settings)};
   if (const std::optional<int> exit_code = command.Parse(argc, argv)) return *exit_code;
   if (settings.list_passes) return command.Finish(WriteFile(settings.output, PassList()));
+  if (settings.print_pipeline) {
+    return command.Finish(WriteFile(settings.output, DefaultPipeline().ToString()));
+  }
   if (settings.machine && settings.target &&
       settings.machine->target.name != settings.target->name) {
     return command.UsageError(Cat("--target is ", settings.target->name,

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "ferry/api/calibration.h"
-#include "ferry/api/this_machine.h"
+#include "ferry/api/calibration/calibration.h"
+#include "ferry/api/machine/this_machine.h"
 #include "ferry/support/files.h"
 #include "ferry/support/strings.h"
 #include "ferry/tools/progress_line.h"

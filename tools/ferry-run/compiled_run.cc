@@ -8,11 +8,11 @@
 #include "absl/strings/numbers.h"
 #include "ferry/api/compiled_module.h"
 #include "ferry/api/ferry.h"
-#include "ferry/api/this_machine.h"
+#include "ferry/api/machine/this_machine.h"
 #include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/runtime/execution/host_worker.h"
-#include "ferry/runtime/thunks/host_execute.h"
+#include "ferry/runtime/program/steps/host_execute.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -165,8 +165,7 @@ void ShowWarnings(Device& device) {
 }
 
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings) {
-  const bool needs_cpu =
-      settings.shuffle || settings.check_uses || settings.device.simulated_link_rate;
+  const bool needs_cpu = settings.shuffle || settings.check_uses;
   const std::optional<Platform> platform =
       needs_cpu ? settings.platform.value_or(Platform::kHost) : settings.platform;
   FERRY_ASSIGN_OR_RETURN(auto executor, ferry::OpenExecutor(platform, settings.device));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "ferry/api/comparison.h"
+#include "ferry/api/arrays/comparison.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"

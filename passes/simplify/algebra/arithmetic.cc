@@ -3,8 +3,8 @@
 #include <limits>
 #include <optional>
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ferry/ir/transfers.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/passes/simplify/updates/windows.h"
 
 namespace ferry {

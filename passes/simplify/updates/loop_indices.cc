@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/planning/replay_residuals.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
+#include "ferry/passes/rewriting/replay.h"
 #include "ferry/passes/simplify/updates/rewrites.h"
 #include "ferry/passes/simplify/updates/windows.h"
 

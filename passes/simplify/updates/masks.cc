@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/passes/simplify/updates/lone_indices.h"
 #include "ferry/passes/simplify/updates/outside.h"
 #include "ferry/passes/simplify/updates/rewrites.h"

@@ -5,8 +5,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/updates/lone_indices.h"
 #include "ferry/passes/simplify/updates/rewrites.h"
 #include "ferry/passes/simplify/updates/windows.h"

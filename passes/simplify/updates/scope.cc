@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
+#include "ferry/passes/analysis/queries.h"
 
 namespace ferry {
 namespace {

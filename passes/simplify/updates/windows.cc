@@ -5,9 +5,9 @@
 
 #include "ferry/ir/integer_ops.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/queries.h"
 
 namespace ferry {
 namespace {

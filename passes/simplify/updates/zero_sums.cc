@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/algebra/rules.h"
-#include "ferry/passes/simplify/flat_state.h"
-#include "ferry/passes/simplify/queries.h"
 #include "ferry/passes/simplify/updates/lone_indices.h"
 #include "ferry/passes/simplify/updates/outside.h"
 #include "ferry/passes/simplify/updates/rewrites.h"

@@ -1,4 +1,4 @@
-#include "ferry/passes/analysis/in_place.h"
+#include "ferry/passes/analysis/buffers/in_place.h"
 
 #include <memory>
 #include <string_view>

@@ -1,5 +1,5 @@
 // Only huge convolutions are halved, so this tries it on small ones.
-#include "ferry/passes/library/convolution_algebra.h"
+#include "ferry/passes/expand/convolution_algebra.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include "ferry/ir/interpreter.h"
 #include "ferry/ir/parser.h"
 #include "ferry/ir/verifier.h"
-#include "ferry/passes/library/rewrite_steps.h"
+#include "ferry/passes/rewriting/rewrite_steps.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <random>
 
+#include "ferry/runtime/checks/verifier.h"
 #include "ferry/runtime/disk/disk_store.h"
 #include "ferry/runtime/disk/disk_transfer.h"
-#include "ferry/runtime/execution/verifier.h"
-#include "ferry/runtime/thunks/disk_thunk.h"
+#include "ferry/runtime/program/steps/disk_thunk.h"
 #include "ferry/support/files.h"
 #include "ferry/support/math.h"
 #include "ferry/support/strings.h"

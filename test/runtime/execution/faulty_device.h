@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 
 namespace ferry {
 

@@ -1,10 +1,10 @@
 // The execution graph, the planned waits and their verifier, with nothing run.
 #include <map>
 
-#include "ferry/runtime/execution/execution_graph.h"
-#include "ferry/runtime/execution/printer.h"
-#include "ferry/runtime/execution/schedule.h"
-#include "ferry/runtime/execution/verifier.h"
+#include "ferry/runtime/checks/execution_graph.h"
+#include "ferry/runtime/checks/printer.h"
+#include "ferry/runtime/checks/verifier.h"
+#include "ferry/runtime/ordering/schedule.h"
 #include "ferry/support/strings.h"
 #include "test/runtime/execution/test_programs.h"
 

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "ferry/runtime/execution/printer.h"
-#include "ferry/runtime/execution/uses.h"
-#include "ferry/runtime/execution/verifier.h"
+#include "ferry/runtime/checks/printer.h"
+#include "ferry/runtime/checks/verifier.h"
+#include "ferry/runtime/program/uses.h"
 #include "test/runtime/execution/test_programs.h"
 
 namespace ferry {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ferry/runtime/execution/run_queue.h"
+#include "ferry/runtime/program/steps/memory_thunks.h"
 #include "ferry/runtime/residence/managed_device.h"
-#include "ferry/runtime/thunks/memory_thunks.h"
 
 namespace ferry {
 namespace {

@@ -12,11 +12,11 @@
 #include <vector>
 
 #include "ferry/runtime/execution/executable.h"
-#include "ferry/runtime/thunks/control_flow.h"
-#include "ferry/runtime/thunks/host_execute.h"
-#include "ferry/runtime/thunks/kernel_thunk.h"
-#include "ferry/runtime/thunks/memory_thunks.h"
-#include "ferry/runtime/thunks/run_state.h"
+#include "ferry/runtime/program/run_state.h"
+#include "ferry/runtime/program/steps/control_flow.h"
+#include "ferry/runtime/program/steps/host_execute.h"
+#include "ferry/runtime/program/steps/kernel_thunk.h"
+#include "ferry/runtime/program/steps/memory_thunks.h"
 
 namespace ferry {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "ferry/runtime/cuda/cuda_libraries.h"
-#include "ferry/runtime/cuda/cudnn_band.h"
-#include "ferry/runtime/cuda/cudnn_graphs.h"
+#include "ferry/runtime/platforms/cuda/cuda_libraries.h"
+#include "ferry/runtime/platforms/cuda/cudnn_band.h"
+#include "ferry/runtime/platforms/cuda/cudnn_graphs.h"
 
 namespace ferry {
 namespace {

@@ -1,6 +1,6 @@
 // The compiler's own calls are compared with the interpreter in convolution_sweep.test. These cover
 // the rest of what a descriptor can say.
-#include "ferry/runtime/host/host_convolution.h"
+#include "ferry/runtime/platforms/host/host_convolution.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

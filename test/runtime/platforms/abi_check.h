@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "ferry/runtime/gpu/driver_api.h"
+#include "ferry/runtime/platforms/gpu/driver_api.h"
 
 namespace ferry::gpu {
 

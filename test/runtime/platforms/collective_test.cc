@@ -6,7 +6,7 @@
 
 #include "ferry/runtime/collectives/job.h"
 #include "ferry/runtime/execution/executable.h"
-#include "ferry/runtime/thunks/collective_thunk.h"
+#include "ferry/runtime/program/steps/collective_thunk.h"
 #include "test/runtime/platforms/fake_nccl.h"
 #include "test/runtime/platforms/platform_test.h"
 

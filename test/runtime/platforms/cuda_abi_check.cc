@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "ferry/runtime/cuda/cuda_driver.h"
+#include "ferry/runtime/platforms/cuda/cuda_driver.h"
 #include "test/runtime/platforms/abi_check.h"
 
 namespace ferry::gpu {
@@ -17,8 +17,8 @@ namespace ferry::gpu {
                 std::string_view(name) == "cuEventElapsedTime");
 #define FERRY_DRIVER_FUNCTION(member, cuda, hip, ...) FERRY_CHECK_FUNCTION(#cuda, cuda, __VA_ARGS__)
 #define FERRY_CUDA_FUNCTION(member, cuda, ...) FERRY_CHECK_FUNCTION(#cuda, cuda, __VA_ARGS__)
-#include "ferry/runtime/cuda/cuda_functions.def"
-#include "ferry/runtime/gpu/driver_functions.def"
+#include "ferry/runtime/platforms/cuda/cuda_functions.def"
+#include "ferry/runtime/platforms/gpu/driver_functions.def"
 
 static_assert(kSameSignature<StreamCallback, std::remove_pointer_t<CUstreamCallback>>);
 

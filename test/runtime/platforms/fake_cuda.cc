@@ -7,10 +7,10 @@
 #include <mutex>
 #include <vector>
 
-#include "ferry/runtime/cuda/cuda_driver.h"
-#include "ferry/runtime/gpu/gpu_device.h"
-#include "ferry/runtime/kernels/make_batch_pointers.h"
+#include "ferry/runtime/device/make_batch_pointers.h"
 #include "ferry/runtime/memory/block_table.h"
+#include "ferry/runtime/platforms/cuda/cuda_driver.h"
+#include "ferry/runtime/platforms/gpu/gpu_device.h"
 
 namespace ferry {
 namespace {

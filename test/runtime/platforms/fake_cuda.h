@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "ferry/runtime/device.h"
+#include "ferry/runtime/device/device.h"
 #include "ferry/support/math.h"
 
 namespace ferry {

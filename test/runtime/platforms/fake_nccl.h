@@ -3,7 +3,7 @@
 // the peers for ever, unless it is aborted. It reduces only s32.
 #pragma once
 
-#include "ferry/runtime/collectives/nccl_communicator.h"
+#include "ferry/runtime/platforms/gpu/nccl_communicator.h"
 
 namespace ferry {
 

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "absl/strings/match.h"
-#include "ferry/runtime/copy_region.h"
-#include "ferry/runtime/rocm/hip_driver.h"
+#include "ferry/runtime/device/copy_region.h"
+#include "ferry/runtime/platforms/rocm/hip_driver.h"
 #include "ferry/support/physical_memory.h"
 #include "test/runtime/platforms/fake_cuda.h"
 #include "test/runtime/platforms/platform_test.h"

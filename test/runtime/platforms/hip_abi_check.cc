@@ -6,7 +6,7 @@
 // NOLINTEND(readability-identifier-naming)
 #include <hip/hip_runtime_api.h>
 
-#include "ferry/runtime/rocm/hip_driver.h"
+#include "ferry/runtime/platforms/rocm/hip_driver.h"
 #include "test/runtime/platforms/abi_check.h"
 
 namespace ferry::gpu {
@@ -18,13 +18,13 @@ constexpr hipError_t (&hipMallocFromPoolAsync)(void**, size_t, hipMemPool_t,
 
 #define FERRY_DRIVER_FUNCTION(member, cuda, hip, ...) \
   static_assert(kSameSignature<Result(__VA_ARGS__), std::remove_reference_t<decltype(hip)>>);
-#include "ferry/runtime/gpu/driver_functions.def"
+#include "ferry/runtime/platforms/gpu/driver_functions.def"
 
 // From ROCm 6 the header declares a newer layout, under another symbol.
 #if HIP_VERSION_MAJOR < 6
 #define FERRY_HIP_FUNCTION(member, symbol, ...) \
   static_assert(kSameSignature<__VA_ARGS__, decltype(symbol)>);
-#include "ferry/runtime/rocm/hip_functions.def"
+#include "ferry/runtime/platforms/rocm/hip_functions.def"
 
 static_assert(offsetof(HipProperties, compute_units) ==
               offsetof(hipDeviceProp_t, multiProcessorCount));

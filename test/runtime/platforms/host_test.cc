@@ -3,7 +3,7 @@
 #include <cmath>
 #include <thread>
 
-#include "ferry/runtime/host/simulated_link.h"
+#include "ferry/runtime/platforms/host/simulated_link.h"
 #include "ferry/support/shared_library.h"
 #include "ferry/support/thread_pool.h"
 #include "test/runtime/platforms/platform_test.h"

@@ -2,7 +2,7 @@
 #if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)
 #include <nccl.h>
 
-#include "ferry/runtime/collectives/nccl_communicator.h"
+#include "ferry/runtime/platforms/gpu/nccl_communicator.h"
 #include "test/runtime/platforms/abi_check.h"
 
 namespace ferry::gpu {
@@ -10,7 +10,7 @@ namespace ferry::gpu {
 using UniqueId = NcclApi::UniqueId;
 #define FERRY_NCCL_FUNCTION(member, symbol, ...) \
   static_assert(kSameSignature<int(__VA_ARGS__), decltype(::symbol)>);
-#include "ferry/runtime/collectives/nccl_functions.def"
+#include "ferry/runtime/platforms/gpu/nccl_functions.def"
 static_assert(kSameSignature<std::remove_pointer_t<decltype(NcclApi::error_text)>,
                              decltype(ncclGetErrorString)>);
 static_assert(kSameSignature<std::remove_pointer_t<decltype(NcclApi::last_error)>,

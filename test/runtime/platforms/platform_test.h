@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "ferry/runtime/device.h"
-#include "ferry/runtime/device_memory_handle.h"
+#include "ferry/runtime/device/device.h"
+#include "ferry/runtime/device/device_memory_handle.h"
 #include "ferry/support/math.h"
 
 #define EXPECT_OK(...) EXPECT_EQ(::ferry::StatusOf(__VA_ARGS__), absl::OkStatus())

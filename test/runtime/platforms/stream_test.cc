@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "ferry/runtime/kernels/make_batch_pointers.h"
+#include "ferry/runtime/device/make_batch_pointers.h"
 #include "test/runtime/platforms/platform_test.h"
 
 namespace ferry {

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <new>
 
-#include "ferry/runtime/gpu/cards_on_bus.h"
+#include "ferry/runtime/platforms/gpu/cards_on_bus.h"
 #include "ferry/support/control_group.h"
 #include "ferry/support/thread_pool.h"
 

@@ -1,0 +1,15 @@
+# Installs `headers`, which lie in `source`, and all of Ferry's headers that they include.
+
+set(installed)
+while(headers)
+  list(POP_BACK headers header)
+  list(FIND installed ${header} position)
+  if(position EQUAL -1)
+    list(APPEND installed ${header})
+    cmake_path(GET header PARENT_PATH folder)
+    file(INSTALL ${source}/${header} DESTINATION ${CMAKE_INSTALL_PREFIX}/include/ferry/${folder})
+    file(STRINGS ${source}/${header} included REGEX "^#include \"ferry/")
+    list(TRANSFORM included REPLACE "^#include \"ferry/([^\"]+)\".*" "\\1")
+    list(APPEND headers ${included})
+  endif()
+endwhile()

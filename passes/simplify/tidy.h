@@ -1,0 +1,17 @@
+// For a pass that needs what it has made simplified before it goes on.
+#pragma once
+
+#include <initializer_list>
+
+#include "absl/status/statusor.h"
+#include "ferry/ir/module.h"
+
+namespace ferry {
+
+// Runs `passes` in turn until none changes anything.
+absl::Status Tidy(Module& module, std::initializer_list<absl::StatusOr<bool> (*)(Module&)> passes);
+
+// With all those that simplify arithmetic, tuples and loops.
+absl::Status Tidy(Module& module);
+
+}  // namespace ferry

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ferry/runtime/program/program.h"
+
+namespace ferry {
+
+// A measure of a run's length: the bytes that its steps touch, and a few more for each step. Unset
+// if a loop, a branch or someone else's code has a say.
+std::optional<int64_t> TrafficOf(const Program& program);
+
+}  // namespace ferry
