@@ -44,15 +44,30 @@ class Stretch {
   std::map<double, double> ends_;
 };
 
+std::optional<int32_t> ArgumentUsedBy(const Thunk& step, const Program& program) {
+  for (const BufferUse& use : step.Uses()) {
+    if (const auto argument = program.allocations[use.slice.allocation].argument) return *argument;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-void RetimeForDisk(const Prediction& without, const DiskPrediction& with, Report& report) {
+void RetimeForDisk(const Prediction& without, const DiskPrediction& with, const Program& program,
+                   Report& report) {
   const Stretch stretch(without, with);
-  std::erase_if(report.spans, [](const Report::Span& it) { return it.engine.has_value(); });
+  // The prediction with the disk has its own transfers, except for those inside a loop.
+  std::erase_if(report.spans, [](const Report::Span& it) { return it.engine && !it.is_nested; });
+  const auto retime = [&](auto& it) {
+    it.begin = stretch(it.begin, /*is_end=*/false);
+    it.end = std::max(it.begin, stretch(it.end, /*is_end=*/true));
+  };
   for (Report::Span& span : report.spans) {
-    span.begin = stretch(span.begin, /*is_end=*/false);
-    span.end = std::max(span.begin, stretch(span.end, /*is_end=*/true));
+    const double work = span.end - span.begin;
+    retime(span);
+    if (span.end - span.begin > work) span.busy = work / (span.end - span.begin);
   }
+  std::ranges::for_each(report.loops, retime);
   double latest = 0;
   for (Report::Sample& sample : report.samples) {
     sample.time = latest = std::max(latest, stretch(sample.time, /*is_end=*/true));
@@ -62,7 +77,8 @@ void RetimeForDisk(const Prediction& without, const DiskPrediction& with, Report
     report.spans.push_back({.engine = engine,
                             .begin = begin,
                             .end = end,
-                            .description = Cat(step->name(), " = ", step->Describe())});
+                            .description = Cat(step->name(), " = ", step->Describe()),
+                            .argument = ArgumentUsedBy(*step, program)});
   }
 }
 

@@ -6,7 +6,8 @@
 namespace ferry {
 
 // Puts the spans and samples of a module's report at the times that they have with the disk, and
-// adds the disk's own.
-void RetimeForDisk(const Prediction& without, const DiskPrediction& with, Report& report);
+// adds the disk's own. `with` is the prediction for `program`.
+void RetimeForDisk(const Prediction& without, const DiskPrediction& with, const Program& program,
+                   Report& report);
 
 }  // namespace ferry

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <span>
 #include <utility>
 
+#include "ferry/api/report/argument_tracer.h"
 #include "ferry/api/report/disk_timeline.h"
 #include "ferry/api/report/exposure.h"
+#include "ferry/ir/diagnostics.h"
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/decisions.h"
 #include "ferry/passes/analysis/loop_analysis.h"
@@ -17,7 +20,7 @@
 namespace ferry {
 namespace {
 
-// Nested loops multiply their iterations, and a page can show only so many.
+// Nested loops multiply their iterations. Past this many spans, a loop gets just its first one.
 constexpr size_t kMaxNestedSpans = 20'000;
 
 // What a step makes or moves.
@@ -28,18 +31,45 @@ Shape ProductOf(const Instruction& step) {
   return operation.operand(1)->shape();
 }
 
+int64_t IterationsOf(const Instruction& step) {
+  return step.Is(Opcode::kWhile) ? TripCount(step).value_or(kAssumedTripCount) : 1;
+}
+
+std::vector<Report::Argument> ArgumentsOf(const Module& module, const Program& program) {
+  std::vector<Report::Argument> arguments;
+  for (const Instruction* parameter : module.entry()->parameters()) {
+    std::string name = DescribeOrigin(*parameter);
+    if (!UserSourceLine(*parameter).empty()) name = name.substr(0, name.rfind(" at "));
+    int64_t leaf = 0;
+    for (const Shape& shape : parameter->shape().Leaves()) {
+      arguments.push_back({parameter->shape().is_tuple() ? Cat(name, "[", leaf++, "]") : name,
+                           shape.ToStringWithoutLayout(), shape.byte_size()});
+    }
+  }
+  for (const Allocation& allocation : program.allocations) {
+    if (allocation.argument) arguments[*allocation.argument].home = allocation.space;
+  }
+  return arguments;
+}
+
 class GroupTable {
  public:
-  void Add(const Instruction& step, double runs, double seconds, std::string_view reason = "") {
+  void Add(const Instruction& step, std::optional<int32_t> argument, double runs, double seconds,
+           std::string_view reason = "") {
     const Shape product = ProductOf(step);
     const std::string description = Cat(product.ToStringWithoutLayout(), " ", DescribeOrigin(step));
     Report::Group& group = groups_[{description, reason}];
     group.description = description;
     group.reason = reason;
     const auto saturated = [](double sum) { return static_cast<int64_t>(std::min(sum, 0x1p62)); };
-    group.count = saturated(group.count + runs);
-    group.bytes = saturated(group.bytes + runs * product.byte_size());
-    group.seconds += runs * seconds;
+    const auto add_to = [&](auto& total) {
+      total.count = saturated(total.count + runs);
+      total.bytes = saturated(total.bytes + runs * product.byte_size());
+      total.seconds += runs * seconds;
+    };
+    add_to(group);
+    const auto part = std::ranges::find(group.parts, argument, &Report::Group::Part::argument);
+    add_to(part != group.parts.end() ? *part : group.parts.emplace_back(argument));
   }
 
   std::vector<Report::Group> SlowestFirst() const {
@@ -61,7 +91,8 @@ class ReportBuilder {
         options_(options),
         device_(module),
         host_(module, MemorySpace::kHost),
-        predictor_(device_, options) {}
+        predictor_(device_, options),
+        tracer_(device_) {}
 
   Report Build(const Program& program) && {
     report_ = {.name = module_.header().name,
@@ -69,6 +100,7 @@ class ReportBuilder {
                .device = {options_.device_memory_limit, BuffersAtPeak(device_)},
                .host = {options_.host_memory_limit, BuffersAtPeak(host_)}};
     report_.attention = AttentionNotes(module_);
+    report_.arguments = ArgumentsOf(module_, program);
     AddGroups(module_.entry(), /*entries=*/1, /*iterations=*/1);
     report_.offloaded = offloaded_.SlowestFirst();
     report_.recomputed = recomputed_.SlowestFirst();
@@ -76,7 +108,7 @@ class ReportBuilder {
     AddTimeline(module_.entry(), {0, device_.resident_bytes(), host_.resident_bytes()});
     if (report_.summary.disk_peak_bytes > 0) {
       RetimeForDisk(predictor_.of(module_.entry()),
-                    DiskPredictor(module_, options_).Predict(program), report_);
+                    DiskPredictor(module_, options_).Predict(program), program, report_);
     }
     return std::move(report_);
   }
@@ -96,12 +128,13 @@ class ReportBuilder {
     for (const FlowStep& step : flow.steps()) {
       const Instruction& instruction = *step.instruction;
       if (const Computation* nested = Nested(instruction)) {
-        const bool is_loop = instruction.Is(Opcode::kWhile);
-        AddGroups(nested, runs, is_loop ? TripCount(instruction).value_or(kAssumedTripCount) : 1);
+        AddGroups(nested, runs, IterationsOf(instruction));
       } else if (TransferDirection(instruction) == Direction::kDeviceToHost) {
-        offloaded_.Add(instruction, runs, predictor_.Seconds(flow, step));
+        offloaded_.Add(instruction, tracer_.ArgumentOf(instruction), runs,
+                       predictor_.Seconds(flow, step));
       } else if (DecisionOf(instruction) == Decision::kRecompute) {
-        recomputed_.Add(instruction, runs, predictor_.Seconds(flow, step));
+        recomputed_.Add(instruction, tracer_.ArgumentOf(instruction), runs,
+                        predictor_.Seconds(flow, step));
       }
     }
     const Prediction& prediction = predictor_.of(computation);
@@ -111,13 +144,19 @@ class ReportBuilder {
     for (size_t i = 0; i < reasons.size(); ++i) {
       const Prediction::StepTime& time = prediction.steps[i];
       if (reasons[i].empty()) continue;
-      exposed_.Add(*time.instruction, runs / simulated[time.instruction], time.exposed, reasons[i]);
+      exposed_.Add(*time.instruction, tracer_.ArgumentOf(*time.instruction),
+                   runs / simulated[time.instruction], time.exposed, reasons[i]);
     }
   }
 
   // `base` is when the computation begins, and what is live outside it.
-  void AddTimeline(const Computation* computation, const Report::Sample& base) {
-    for (const Prediction::StepTime& time : predictor_.of(computation).steps) {
+  void AddTimeline(const Computation* computation, const Report::Sample& base,
+                   int64_t iterations = 1) {
+    std::span steps = predictor_.of(computation).steps;
+    if (report_.spans.size() >= kMaxNestedSpans) {
+      steps = steps.first(steps.size() / std::clamp<int64_t>(iterations, 1, kSimulatedIterations));
+    }
+    for (const Prediction::StepTime& time : steps) {
       const Instruction& step = *time.instruction;
       const FlowStep& flow_step = *device_.flows().of(computation).StepOf(&step);
       const Report::Sample sample = {
@@ -125,21 +164,29 @@ class ReportBuilder {
           base.device_bytes + device_.of(computation).profile[flow_step.until],
           base.host_bytes + host_.of(computation).profile[flow_step.until]};
       double begin = base.time + time.begin;
+      if (step.Is(Opcode::kWhile) && computation == module_.entry()) {
+        report_.loops.push_back({DescribeOrigin(step), TripCount(step), begin, sample.time});
+      }
       const Computation* nested = Nested(step);
-      if (nested != nullptr && report_.spans.size() < kMaxNestedSpans) {
-        AddTimeline(nested, {begin, sample.device_bytes - device_.of(nested).peak,
-                             sample.host_bytes - host_.of(nested).peak});
+      const int64_t earlier_spans = std::ssize(report_.spans);
+      if (nested != nullptr) {
+        AddTimeline(nested,
+                    {begin, sample.device_bytes - device_.of(nested).peak,
+                     sample.host_bytes - host_.of(nested).peak},
+                    IterationsOf(step));
         // A long loop's later iterations are extrapolated, and shown as one.
         begin = std::max(begin, Now());
       }
-      if (begin < sample.time) AddSpan(step, begin, sample.time);
+      if (begin < sample.time) {
+        AddSpan(step, begin, sample.time, std::ssize(report_.spans) - earlier_spans);
+      }
       if (sample.time > Now()) report_.samples.push_back(sample);
     }
   }
 
   double Now() const { return report_.samples.empty() ? 0 : report_.samples.back().time; }
 
-  void AddSpan(const Instruction& step, double begin, double end) {
+  void AddSpan(const Instruction& step, double begin, double end, int64_t continued_spans) {
     const std::string product =
         Nested(step) != nullptr ? "" : Cat(ProductOf(step).ToStringWithoutLayout(), " ");
     report_.spans.push_back(
@@ -148,7 +195,11 @@ class ReportBuilder {
          .end = end,
          .is_recomputed = DecisionOf(step) == Decision::kRecompute,
          .description = Cat(step.name(), " = ", product, Spelling(WrappedOperation(step).opcode()),
-                            "\n", DescribeOrigin(step))});
+                            "\n", DescribeOrigin(step)),
+         .argument = tracer_.ArgumentOf(step),
+         .slice = tracer_.SliceOf(step),
+         .is_nested = step.parent() != module_.entry(),
+         .continued_spans = continued_spans});
   }
 
   const Module& module_;
@@ -156,6 +207,7 @@ class ReportBuilder {
   MemoryUsage device_;
   MemoryUsage host_;
   Predictor predictor_;
+  ArgumentTracer tracer_;
   GroupTable offloaded_;
   GroupTable recomputed_;
   GroupTable exposed_;
