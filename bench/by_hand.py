@@ -81,9 +81,8 @@ def backpropagate(c: Llama, homes: Homes, p: Any, frozen: Any, tokens: Any, sums
         return tree(lambda x: x.astype(c.dtype), put(values, DEVICE))
 
     def layer(x: Any, w: Any, fixed: Any) -> Any:
-        return models.block(c, x, merge(w, put(fixed, DEVICE)), positions, None, causal_attention)[
-            0
-        ]
+        w = merge(w, put(fixed, DEVICE))
+        return models.block(c, x, w, positions, None, causal_attention)[0]
 
     def forward(x: Any, sliced: Any) -> Any:
         return layer(x, fetch(sliced[0]), sliced[1]), put(x, homes.activations)

@@ -32,6 +32,8 @@ HERE = Path(__file__).resolve().parent
 # Of each result's norm: bf16 through twelve layers, and f32.
 TOLERANCE = {"gpu": 5e-2, "cpu": 1e-4, "tiny": 1e-4}
 ON_DEVICE = {workload.__name__ for workload in DEVICE_ONLY} | set(PARTS)
+# A run of these is so short that its time needs many repeats.
+SHORT = (ON_DEVICE - {"train", "train_remat", *PARTS}) | {"cache_update"}
 # Where the transfers could hide behind the compute entirely.
 LINK_BOUND = ("train_offload", "stream_weights")
 
@@ -64,10 +66,10 @@ class Bench:
     def ferry(self, module: Path, *flags: str) -> Figures:
         stats = self.scratch / "stats.json"
         platform = "cuda" if self.size == "gpu" else "host"
-        is_small = module.stem in ON_DEVICE - {"train", "train_remat", *PARTS} | {"cache_update"}
+        repeat = 200 if module.stem in SHORT else 10
         run(
             *(self.tools / "ferry-run", module, f"--platform={platform}", f"--stats={stats}"),
-            *(f"--inputs={self.scratch / module.stem}.npz", f"--repeat={200 if is_small else 10}"),
+            *(f"--inputs={self.scratch / module.stem}.npz", f"--repeat={repeat}"),
             *flags,
         )
         return dict(json.loads(stats.read_text()))
@@ -145,7 +147,10 @@ class Bench:
 
 
 def select(size: str, names: list[str]) -> tuple[list[str], list[str]]:
-    """The workloads and the whole models to run. Except on a GPU, a name of both is a workload."""
+    """The workloads and the whole models to run.
+
+    A name that is both, such as `unet`, means the model on a GPU and the workload elsewhere.
+    """
     workloads = [*WORKLOADS, *(it for it in PARTS if size != "gpu" or it not in MODELS)]
     models = [] if size == "cpu" else list(MODELS)
     if not names:

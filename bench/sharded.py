@@ -38,7 +38,7 @@ def shardings_of(step: models.Step, mesh: Mesh) -> tuple[Any, ...]:
 
 
 def finetuning(c: models.Llama, mesh: Mesh, stacked: bool, batch: int, length: int) -> models.Step:
-    """As in models.py, but for saying that activations are cut like the batch."""
+    """The step of models.py, with a constraint that cuts its activations along the batch."""
 
     def by_batch(x: Any) -> Any:
         return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, Spec("data")))
@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("cards", type=int)
     parser.add_argument("--tensor-parallel", type=int, default=1, help="cards in each such group")
     parser.add_argument("--sequences", type=int, default=2, help="of 4096 tokens, for each card")
-    parser.add_argument("--python-loop", action="store_true", help="over the layers, for a scan")
+    parser.add_argument("--python-loop", action="store_true", help="in place of a scan of layers")
     options = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")  # It only traces.
     jax.config.update("jax_num_cpu_devices", options.cards)

@@ -62,7 +62,11 @@ def make_arguments(step: Step, place: Callable[[int, Any], Any]) -> list[Any]:
 
 
 def time_calls(step: Step, call: Callable[..., Any], args: list[Any]) -> Figures:
-    """The first call warms up. `norms` has the size of the first new result of the first two."""
+    """The first call only warms up.
+
+    `norms` lets contenders be compared. For each of the first two calls, it has the norm of the
+    first result that replaces no donated argument.
+    """
     times: list[float] = []
     norms: list[float] = []
     while len(times) < 100 and sum(times[1:]) < TIMED_SECONDS:

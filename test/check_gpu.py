@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SKIPPED = 77  # The exit status that CTest is told means so.
+SKIPPED = 77  # test/CMakeLists.txt tells CTest that this exit status means a skip.
 PROJECT = Path(__file__).resolve().parents[1]
 TESTS = PROJECT / "test"
 

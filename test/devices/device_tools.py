@@ -1,3 +1,5 @@
+"""What these tests share: meshes, reports, and running Python in a new process."""
+
 import os
 import subprocess
 import sys

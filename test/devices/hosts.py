@@ -58,19 +58,8 @@ def in_namespaces():
         except (FileNotFoundError, subprocess.CalledProcessError) as error:
             raise PermissionError("network namespaces need root and iproute2") from error
         for cable, addresses in (("other0", OTHER_ADDRESSES), ("job0", ADDRESSES)):
-            ip(
-                "-n",
-                names[0],
-                "link",
-                "add",
-                cable,
-                "type",
-                "veth",
-                "peer",
-                cable,
-                "netns",
-                names[1],
-            )
+            far_end = ("peer", cable, "netns", names[1])
+            ip("-n", names[0], "link", "add", cable, "type", "veth", *far_end)
             for name, address in zip(names, addresses, strict=True):
                 ip("-n", name, "address", "add", f"{address}/24", "dev", cable)
                 ip("-n", name, "link", "set", cable, "up")

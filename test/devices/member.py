@@ -1,4 +1,8 @@
-"""One of two processes. It prints a sum over all devices for each line that it reads."""
+"""One of two processes. It prints a sum over all devices for each line that it reads.
+
+A line gives the size of the array to sum, and the rank that is to fail or else -1. Any further word
+shuts `jax.distributed` down while that sum is under way.
+"""
 
 import argparse
 import sys

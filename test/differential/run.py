@@ -43,9 +43,9 @@ def limit_flags(limits: Limits) -> list[str]:
     return [f"--{space}-memory-limit={limit}B" for space, limit in limits.items()]
 
 
-def smallest_limit(arguments: Sequence[str], module: str) -> int:
-    """If the compiler names none, this is a limit under which the failure shows again."""
-    refusal = tools.run([*arguments, *limit_flags({"device": 1})], module)
+def smallest_limit(arguments: Sequence[str], module: str, space: str = "device") -> int:
+    """The one that the compiler names. If it names none, 1, under which that fault shows again."""
+    refusal = tools.run([*arguments, *limit_flags({space: 1})], module)
     return (refusal.smallest_limit() if isinstance(refusal, Failure) else None) or 1
 
 
@@ -73,8 +73,7 @@ def disk_flags(
     """A spill directory, and a host limit from the least that is possible to below `peak`."""
     rng = Random(f"disk {seed}")
     flags = [f"--spill-directory={tempfile.gettempdir()}"]
-    refusal = tools.run([*arguments, *flags, *limit_flags({"host": 1})], module)
-    least = (refusal.smallest_limit() if isinstance(refusal, Failure) else None) or 1
+    least = smallest_limit([*arguments, *flags], module, "host")
     return flags, least + int(max(peak - least, 0) * rng.choice((0, rng.random())))
 
 

@@ -1,3 +1,5 @@
+"""What these tests share. JAX is imported late, after conftest.py has chosen its platform."""
+
 import os
 import subprocess
 import sys

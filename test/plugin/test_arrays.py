@@ -1,3 +1,5 @@
+"""Arrays on the plugin: their types, views, memory kinds and donation."""
+
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor

@@ -1,3 +1,5 @@
+"""Python callbacks and prints: their order, their values, their errors and their lifetime."""
+
 import gc
 import threading
 import weakref
@@ -92,7 +94,7 @@ def test_a_callback_may_use_ferry_itself():
     assert jax.jit(lambda i: io_callback(look_up, i, i))(jnp.int32(4)) == 10
 
 
-def test_checks():
+def test_checkify_reports_a_failed_check():
     @jax.jit
     def root(x):
         checkify.debug_check(x >= 0, "found {}", x)

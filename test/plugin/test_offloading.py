@@ -1,4 +1,4 @@
-"""What a script asks for happens: right values would not show that."""
+"""The offloading that a script asks for happens. These count bytes, since values cannot show it."""
 
 import functools
 

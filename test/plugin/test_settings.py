@@ -1,3 +1,5 @@
+"""Choosing the plugin, its variables and compiler options, and keeping what it compiles."""
+
 import jax
 import jax.numpy as jnp
 import numpy as np

@@ -1,4 +1,4 @@
-"""Takes a JAX function through the command-line tools."""
+"""What these tests share: mostly, ways to take a JAX function through the command-line tools."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from jax.experimental.compute_on import compute_on
 
 import ferry
 
@@ -19,6 +20,14 @@ def seeds(count):
     """The first few, or those of FERRY_SEEDS, as in 1-500."""
     first, last = map(int, os.environ.get("FERRY_SEEDS", f"1-{count}").split("-"))
     return range(first, last + 1)
+
+
+def as_host_compute(function):
+    """The same function, run on the CPU, with its results on the device."""
+    if jax.__version_info__ < (0, 11):
+        return compute_on("device_host")(jax.jit(function))
+    space = jax.memory.Space.Device
+    return compute_on(function, compute_type="device_host", out_memory_spaces=space)
 
 
 def hlo_of(function, *args, **options):

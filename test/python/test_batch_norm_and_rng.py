@@ -59,9 +59,8 @@ def test_batch_norm(tmp_path, platform, space):
       all = tuple(t, i, g)
     }}"""
     y, pull_back, (mean, variance) = jax.vjp(normalize, x, scale, offset, has_aux=True)
-    inferred = (dy - mean[:, None]) * (scale / np.sqrt(variance + EPSILON))[:, None] + offset[
-        :, None
-    ]
+    gain = scale / np.sqrt(variance + EPSILON)
+    inferred = (dy - mean[:, None]) * gain[:, None] + offset[:, None]
     found = run(tmp_path, text, [x, scale, offset, dy], f"--platform={platform}")
     for got, want in zip(found, [y, mean, variance, inferred, *pull_back(dy)], strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)

@@ -1,4 +1,7 @@
-"""The peers that bench/time_model.py measures compute what the models do."""
+"""The models of bench/ agree with their peers by hand, and with the planner's stored goals."""
+
+import json
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -35,3 +38,9 @@ def test_models_by_hand(name: str) -> None:
     want = stack_layers(jax.tree.map(np.asarray, want))
     for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
         np.testing.assert_allclose(np.asarray(ours), theirs, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_stored_goal_is_the_models(name: str) -> None:
+    stored = Path(__file__).parents[1] / "planning/cases" / name / "goal.json"
+    assert json.loads(stored.read_text()) == MODELS[name].goal()

@@ -95,7 +95,12 @@ def assert_close(found, expected):
 
 def resident_bytes(command):
     """Through a small process, since a child starts with its parent's peak."""
-    script = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); print(usage.ru_maxrss); sys.exit(status > 0)"  # noqa: E501
+    script = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss)
+sys.exit(status > 0)
+"""
     return 1024 * int(subprocess.check_output([sys.executable, "-c", script, *command]))
 
 
@@ -137,7 +142,7 @@ def test_training_from_a_checkpoint_leaves_its_files_alone(checkpoint, spill):
     on_disk = sum(it.nbytes for it in jax.tree.leaves(ours) if it.memory_kind == "disk")
     assert 32 * MIB < on_disk <= statistics.disk_write_bytes <= statistics.disk_read_bytes
     assert statistics.host_peak_bytes <= 2 * MIB
-    assert len(statistics) == 5
+    assert len(statistics) == 5  # Callers unpack five, so the disk's counts are not among them.
     assert "written a step" in limited.report()
     assert contents(checkpoint) == before
 

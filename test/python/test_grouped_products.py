@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.experimental.compute_on import compute_on
+from hlo_tools import as_host_compute
 
 import ferry
 
@@ -82,14 +82,7 @@ def test_experts_in_host_memory() -> None:
 
 
 def test_as_host_compute() -> None:
-    if jax.__version_info__ < (0, 11):
-        on_host = compute_on("device_host")(jax.jit(jax.lax.ragged_dot))
-    else:
-        space = jax.memory.Space.Device
-        on_host = compute_on(
-            jax.lax.ragged_dot, compute_type="device_host", out_memory_spaces=space
-        )
     args = normal(9, 3), normal(2, 3, 4), np.array([5, 2], np.int32)
-    step = ferry.jit(on_host)
+    step = ferry.jit(as_host_compute(jax.lax.ragged_dot))
     assert_close(step(*args), jax.lax.ragged_dot(*args))
     assert step.stats().host_compute_calls == 1

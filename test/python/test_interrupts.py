@@ -14,6 +14,7 @@ from hlo_tools import TOOLS
 
 import ferry
 
+LARGE_MODULE = Path(__file__).parents[1] / "planning/cases/finetune/full.hlo.xz"
 ENDLESS = """main {
   loop = while(f32[] constant(1)), condition={ go = is-finite(f32[] parameter(0)) },
                                    body={ y = cosine(f32[] parameter(0)) }
@@ -60,10 +61,10 @@ def test_a_run_stops_and_the_next_one_works():
 
 
 def test_a_compilation_is_cancelled():
-    code, output, _ = interrupted("""
+    code, output, _ = interrupted(f"""
         import ferry, lzma
         from ferry import _native
-        text = lzma.open("test/planning/cases/finetune/full.hlo.xz", "rt").read()
+        text = lzma.open({str(LARGE_MODULE)!r}, "rt").read()
         compile = _native.compile
 
         def compile_and_tell(*arguments):

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hlo_tools import as_host_compute
 from jax.experimental import sparse
-from jax.experimental.compute_on import compute_on
 
 import ferry
 
@@ -61,11 +61,7 @@ def test_operations_that_jax_treats_specially_in_host_compute() -> None:
     def function(a):
         return jnp.linalg.solve(a, X[:, 1]), sparse.BCSR.fromdense(a, nse=9) @ X
 
-    if jax.__version_info__ < (0, 11):
-        on_host = compute_on("device_host")(jax.jit(function))
-    else:
-        space = jax.memory.Space.Device
-        on_host = compute_on(function, compute_type="device_host", out_memory_spaces=space)
+    on_host = as_host_compute(function)
     assert_like_jax(on_host, np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]], np.float32))
 
 

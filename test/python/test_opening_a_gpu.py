@@ -8,7 +8,7 @@ import pytest
 from hlo_tools import tool
 
 HERE = Path(__file__).parent
-RUNTIME = HERE.parent.parent / "runtime"
+PLATFORM_SOURCES = HERE.parents[1] / "runtime/platforms"
 NEGATE = "main { x = s32[8] parameter(0) y = negate(x) }"
 RUN = ("ferry-run", "-", "--random-inputs")
 
@@ -21,7 +21,9 @@ def build_library(path, *sources, stubs=()):
 
 
 def entry_points(prefix, table):
-    text = (RUNTIME / "gpu/driver_functions.def").read_text() + (RUNTIME / table).read_text()
+    text = "".join(
+        (PLATFORM_SOURCES / it).read_text() for it in ("gpu/driver_functions.def", table)
+    )
     return set(re.findall(rf", +({prefix}[A-Z]\w+),", text))
 
 

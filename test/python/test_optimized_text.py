@@ -8,6 +8,7 @@ from hlo_tools import opt, stats, tool
 
 CASES = Path(__file__).parents[1] / "programs/cases"
 MODULES = sorted(CASES.glob("*/*/module.hlo"))
+assert MODULES, f"there are no cases in {CASES}"  # pytest would only skip their test.
 COUNTS = ("device_peak_bytes", "host_peak_bytes", "h2d_bytes", "d2h_bytes", "host_compute_calls")
 
 

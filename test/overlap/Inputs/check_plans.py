@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 
 MIB = 2**20
+# An H100's link: to the device alone, and in each direction when both are busy.
+LOAD_BYTES_PER_MS, DUPLEX_BYTES_PER_MS = 49.6e6, 32e6
 
 
 def plan(name, *flags):
@@ -30,13 +32,13 @@ assert serial["predicted_exposed_transfer_ms"] > 70, serial
 stream = plan("stream_weights")
 assert stream["device_peak_bytes"] <= 900 * MIB, stream
 assert stream["h2d_bytes"] == 1152 * MIB, stream
-link_ms = stream["h2d_bytes"] / 49.6e6
+link_ms = stream["h2d_bytes"] / LOAD_BYTES_PER_MS
 assert stream["predicted_ms"] <= 1.15 * max(link_ms, stream["predicted_compute_ms"]), stream
 
 # The state crosses once in each direction, both at a time, and beside the backward pass.
 adam = plan("adam_offload")
 assert adam["device_peak_bytes"] <= 4428 * MIB, adam
 assert adam["h2d_bytes"] == adam["d2h_bytes"] == adam["host_peak_bytes"] == 4608 * MIB, adam
-assert adam["predicted_ms"] <= 1.2 * adam["h2d_bytes"] / 32e6, adam
+assert adam["predicted_ms"] <= 1.2 * adam["h2d_bytes"] / DUPLEX_BYTES_PER_MS, adam
 
 assert plan("adam_on_host")["device_peak_bytes"] <= 4097 * MIB
