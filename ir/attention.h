@@ -25,7 +25,8 @@ namespace ferry {
 // Bounds of a band are at most this far from zero, so that positions fit 32 bits.
 inline constexpr int64_t kFarthestBand = int64_t{1} << 30;
 
-// Beside any score that a softmax can use, this one weighs nothing. So hidden keys may be skipped.
+// A score this low gets a softmax weight of zero beside any ordinary score, so hidden keys may be
+// skipped.
 inline constexpr double kHighestHiddenScore = -9000;
 
 inline bool IsAttention(const Instruction& op) {

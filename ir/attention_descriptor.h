@@ -44,8 +44,8 @@ struct KeyRange {
 
 // A gradient has the strides of its array. The statistics are dense.
 struct AttentionDescriptor {
-  ElementType type =
-      ElementType::kF32;  // Of queries, keys, values, the output and their gradients.
+  // Of queries, keys, values, the output and their gradients.
+  ElementType type = ElementType::kF32;
   bool is_gradient = false;
   int64_t batch = 1;
   int64_t heads = 1;

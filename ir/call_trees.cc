@@ -5,11 +5,12 @@
 namespace ferry {
 namespace {
 
+// Whether running it once can stand for running it twice, leaving its callees aside.
 bool IsPlain(const Instruction& instruction) {
   return !instruction.Is(Opcode::kCustomCall) && !instruction.Is(Opcode::kOptBarrier) &&
          !instruction.Is(Opcode::kAsyncStart) && !instruction.is_host_compute() &&
          instruction.control_predecessors().empty() && instruction.control_successors().empty() &&
-         !instruction.shape().is_token();
+         !instruction.shape().is_token() && !instruction.Has(kHasEffect);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Calls that call in turn. Many paths may lead to few distinct calls, which are inlined only once.
+// Finds nested calls that are safe to share. Inlining every path through them can be exponential,
+// so the inliner opens equal calls only once, and the verifier counts them once.
 #pragma once
 
 #include <cstdint>

@@ -18,7 +18,7 @@ struct CollectiveDescriptor {
     kAllGather,
     kAllToAll,
     kBroadcast,  // From the first of each group. A rank that is in none gets zeros.
-    kPermute,    // The groups are pairs of source and target. Likewise.
+    kPermute,    // The groups are source-target pairs. A rank that is no target gets zeros.
     kRank,       // Only writes the rank, as a u32.
   };
 
@@ -31,7 +31,7 @@ struct CollectiveDescriptor {
   std::vector<Dims> groups;
 };
 
-// Whether both libraries have that reduction.
+// Whether both NCCL and Gloo have that reduction.
 inline bool IsLibraryReduction(Opcode reduction, ElementType type) {
   using enum ElementType;
   const bool is_known = reduction == Opcode::kAdd || reduction == Opcode::kMultiply ||

@@ -1,3 +1,4 @@
+// What collectives compute on a single device. See ir/devices.h for several.
 #pragma once
 
 #include "ferry/ir/instruction.h"

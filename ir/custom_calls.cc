@@ -21,6 +21,7 @@ constexpr auto kAnnotations = std::to_array<std::string_view>(
 
 struct ExternalTargets {
   std::mutex mutex;
+  // The runtime implements this one itself, in the way that an embedder would.
   std::set<std::string> names = {std::string(kAdvanceRandomCounter)};
 };
 

@@ -1,6 +1,8 @@
 #include "ferry/ir/devices.h"
 
 #include <algorithm>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/numbers.h"

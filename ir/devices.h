@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "ferry/ir/module.h"
@@ -22,7 +20,7 @@ struct DeviceGrid {
 // From `replica_count` and `num_partitions`. Unset unless they are counts that multiply to at most
 // kMaxReplicas.
 std::optional<DeviceGrid> ReadDeviceGrid(const ModuleHeader& header);
-// One if they are not; VerifyDevices says so.
+// One if ReadDeviceGrid gives nothing, which VerifyDevices reports.
 int64_t DeviceCount(const Module& module);
 
 // Whether it moves data between devices, unlike partition-id and replica-id.
@@ -33,7 +31,7 @@ inline bool IsExchange(const Instruction& instruction) {
 // What the numbers in a collective's groups count, by its channel_id and use_global_device_ids.
 enum class GroupMode : uint8_t {
   kReplicas,       // Each partition has the groups to itself.
-  kPartitions,     // Each replica has.
+  kPartitions,     // Each replica has the groups to itself.
   kWholeReplicas,  // A group has all the partitions of its replicas.
   kRanks,
 };

@@ -89,6 +89,11 @@ absl::Status ErrorAt(const Instruction& instruction, std::string_view message,
                                  message)};
 }
 
+absl::Status ErrorAtHeader(const Module& module, std::string_view message) {
+  return absl::InvalidArgumentError(
+      FormatDiagnostic(module.source(), module.header().location, "error", message));
+}
+
 void WarnAt(const Instruction& instruction, std::string message) {
   instruction.module().warnings().push_back({instruction.location(), std::move(message)});
 }

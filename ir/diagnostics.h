@@ -19,6 +19,9 @@ std::string FormatDiagnostic(const SourceFile* file, SourceRange range, std::str
 absl::Status ErrorAt(const Instruction& instruction, std::string_view message,
                      absl::StatusCode code = absl::StatusCode::kInvalidArgument);
 
+// For a fault of the module as a whole. Points at the word HloModule.
+absl::Status ErrorAtHeader(const Module& module, std::string_view message);
+
 // Adds to the warnings of the instruction's module.
 void WarnAt(const Instruction& instruction, std::string message);
 // A diagnostic for each of them, in one pass over the text.

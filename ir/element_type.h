@@ -1,3 +1,4 @@
+// The types of array elements, from the table in element_types.def.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // HLO's arithmetic on integer and pred scalars, for loop counters and the offsets made from them.
+// The reference interpreter uses it too.
 #pragma once
 
 #include <cstdint>

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "ferry/ir/custom_calls.h"
@@ -178,8 +177,8 @@ absl::StatusOr<LapackDescriptor> DescribeLapackCall(const Instruction& op) {
     return ErrorAt(op, Cat("'", op.name(), "' must have ", expected.size(),
                            " operands, with matrices as operand ", main));
   }
-  // Zero where there is none, which the check of the shapes then reports.
   const int64_t columns_at = IsTransposedLapackCall(op) ? 2 : 1;
+  // Zero if the shape has no such dimension, which CheckShapes then reports.
   const auto from_end = [](const Shape& shape, int64_t place) {
     return shape.rank() >= place ? shape.dim(shape.rank() - place) : 0;
   };

@@ -55,8 +55,8 @@ struct LapackDescriptor {
 struct LapackSignature {
   std::vector<Shape> operands;
   std::vector<Shape> results;
-  std::vector<std::pair<int64_t, int64_t>>
-      in_place;  // An operand, and the result that replaces it.
+  // An operand, and the result that replaces it.
+  std::vector<std::pair<int64_t, int64_t>> in_place;
 };
 
 LapackSignature SignatureOf(const LapackDescriptor& call);

@@ -1,3 +1,4 @@
+// Where an array can live, from the table in memory_spaces.def.
 #pragma once
 
 #include <array>

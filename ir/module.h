@@ -1,3 +1,4 @@
+// A whole program: its computations, its entry, and what its HloModule line says.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The operations and their traits, from the table in opcodes.def.
 #pragma once
 
 #include <array>
@@ -28,7 +29,7 @@ enum OpcodeTrait : uint32_t {
   kNeedsPeer = 1 << 7,  // Talks to another program. It is read, verified and printed, but not run.
 
   // With one of these, the operands and the result have one shape, of such a type, and the
-  // operation needs no rule of its own in verify/.
+  // operation needs no rule of its own in ir/verify/.
   kOnAnyType = 1 << 8,
   kOnNumbers = 1 << 9,
   kOnBits = 1 << 10,  // Integers and pred.
@@ -38,7 +39,7 @@ enum OpcodeTrait : uint32_t {
   kOnSigned = 1 << 14,
   kOnReals = 1 << 15,
 
-  kIsExpanded = 1 << 16,  // No emitter has it: a pass of expand/ writes it in other operations.
+  kIsExpanded = 1 << 16,  // No emitter has it: passes/expand/ writes it in other operations.
 };
 
 inline constexpr int kVariadic = -1;

@@ -1,7 +1,6 @@
 #include "ferry/ir/shape.h"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <numeric>
 #include <utility>

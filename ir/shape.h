@@ -1,7 +1,7 @@
+// The type of a value, and helpers for lists of dimensions.
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <vector>
 

@@ -1,3 +1,4 @@
+// The checks of a module. Each returns the first fault that it finds, as a located error.
 #pragma once
 
 #include "absl/status/status.h"

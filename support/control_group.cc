@@ -63,7 +63,7 @@ ControlGroupLimits ReadControlGroupLimits(const std::string& root) {
     const auto controls = [&](const char* name) {
       return controllers.empty() || absl::StrContains(Cat(",", controllers, ","), name);
     };
-    // A container may see only the top of the path that it is told.
+    // Each group above sets limits too. In a container, the deeper folders may not exist.
     for (std::string path = fields[2] + "/"; path.find('/') != std::string::npos;) {
       path.resize(path.rfind('/'));
       const std::string group = Cat(root, "/sys/fs/cgroup/", controllers, path);

@@ -16,7 +16,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 // interrupt never leaves it half written. Devices and pipes are written to directly.
 absl::Status WriteFile(const std::string& path, std::string_view contents);
 
-// Good in any working directory. A shell leaves "~" as it is after "=", so this expands it.
+// Also expands a leading "~", which a shell leaves as it is in --flag=~/folder.
 std::string AbsolutePath(const std::string& path);
 
 }  // namespace ferry

@@ -21,7 +21,7 @@ class MappedFile {
 
   std::string_view bytes() const { return bytes_; }
   bool is_mapped() const { return mapping_ != nullptr; }
-  // Gives back the memory of what has been looked at. The bytes stay good.
+  // Gives back the memory of what has been looked at. The bytes can still be read.
   absl::Status Forget() const;
 
  private:

@@ -1,3 +1,4 @@
+// Binary units of size, and rounding of integers.
 #pragma once
 
 #include <bit>

@@ -1,3 +1,4 @@
+// This host's network interfaces and identity, for processes that run a program together.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace ferry {
 absl::StatusOr<std::string> InterfaceNamed(const std::string& name);
 absl::StatusOr<std::string> InterfaceAt(const std::string& address);  // A numeric one.
 
-// Alike for all processes that share one memory, in whatever containers they are.
+// The kernel's boot id. It is the same for all processes of one machine, even across containers.
 std::string HostIdentity();
 
 }  // namespace ferry

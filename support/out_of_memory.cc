@@ -3,8 +3,8 @@
 namespace ferry {
 namespace {
 
-const auto* const kOutOfMemory = new absl::Status(absl::ResourceExhaustedError(
-    "out of memory: the system gave this process no more; see ulimit -v"));
+const auto* const kOutOfMemory =
+    new absl::Status(absl::ResourceExhaustedError(kOutOfMemoryMessage));
 
 }  // namespace
 

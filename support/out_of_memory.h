@@ -1,3 +1,4 @@
+// Turns a failed allocation into a status.
 #pragma once
 
 #include <new>
@@ -6,10 +7,13 @@
 
 namespace ferry {
 
+inline constexpr const char* kOutOfMemoryMessage =
+    "out of memory: the system gave this process no more; see ulimit -v";
+
 // Made beforehand, since there may be no room for it when it is needed.
 const absl::Status& OutOfProcessMemory();
 
-// For where an exception would end the process: a thread's top, or a call from C.
+// For where an exception would end the process: a thread's main function, or a call from C.
 template <typename Work>
 absl::Status CatchingOutOfMemory(const Work& work) {
   try {

@@ -1,3 +1,4 @@
+// How much host memory this process may use.
 #pragma once
 
 #include <unistd.h>

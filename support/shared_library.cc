@@ -13,8 +13,8 @@
 namespace ferry {
 namespace {
 
-// The empty prefix leaves the search to the system's loader. Wheels come before that, as they do
-// for JAX and PyTorch, which would be handed whichever library is loaded first.
+// The empty prefix leaves the search to the system's loader. Wheels come before that, because JAX
+// and PyTorch expect the wheels' libraries, and a process keeps whichever copy it loads first.
 std::vector<std::string> SearchPrefixes() {
   std::vector<std::string> prefixes;
   if (const char* given = std::getenv("LD_LIBRARY_PATH")) {

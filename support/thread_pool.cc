@@ -73,8 +73,8 @@ struct alignas(kCacheLine) Slot {
 class ThreadPool {
  public:
   explicit ThreadPool(int workers) {
-    // A worker that is not started only leaves more of each loop to the others. Under a cap, its
-    // stack and its heap would take what the program needs.
+    // A worker that is not started only leaves more of each loop to the others. Under ulimit -v,
+    // its stack and its heap would take address space that the program needs.
     constexpr int64_t kRoomToSpare = 512 * kMiB;
     for (int i = 0; i < workers && HasAddressSpaceFor(kRoomToSpare); ++i) {
       pthread_t thread;

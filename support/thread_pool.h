@@ -7,8 +7,8 @@
 
 namespace ferry {
 
-// The cores that the affinity mask and the control group's quota leave this process, or else
-// $FERRY_CPU_THREADS: the most threads that work on one loop, its caller included.
+// The most threads that work on one loop, its caller included: $FERRY_CPU_THREADS if it is set, or
+// else the cores that the affinity mask and the control group's quota leave this process.
 int UsableCoreCount();
 
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are done.

@@ -1,3 +1,4 @@
+// Where to look for CUDA's and ROCm's files, and for Ferry's own libraries.
 #pragma once
 
 #include <string>

@@ -33,7 +33,7 @@ Flag CountFlag(std::string usage, std::string help, int64_t& target, int64_t lea
 
 Flag MachineFlag(std::string help, std::optional<MachineDescription>& target);
 
-// One for each field of CompileOptions but the target, which the tools choose in different ways.
+// The flags that both tools share. The target is not among them: each tool chooses it its own way.
 std::vector<Flag> CompileOptionFlags(CompileOptions& options);
 
 struct CommandLine {

@@ -1,4 +1,5 @@
-// A tool that runs out of memory, or may not write more, says so and exits with 1.
+// A tool that runs out of memory, or passes the limit on file size, says so and exits with 1.
+// Linking this file in is enough: it has no header, and sets itself up before main.
 
 #include <unistd.h>
 
@@ -8,21 +9,21 @@
 #include <new>
 #include <string_view>
 
+#include "ferry/support/out_of_memory.h"
 #include "ferry/tools/flags.h"
 
 namespace ferry {
 namespace {
 
 [[noreturn]] void ExitForWantOfMemory() {
-  for (const std::string_view piece :
-       {static_cast<const char*>(program_invocation_short_name),
-        ": error: out of memory: the system gave this process no more; see ulimit -v\n"}) {
+  for (const std::string_view piece : {static_cast<const char*>(program_invocation_short_name),
+                                       ": error: ", kOutOfMemoryMessage, "\n"}) {
     if (write(STDERR_FILENO, piece.data(), piece.size()) < 0) break;
   }
   _exit(kExitFailure);
 }
 
-// A stack that cannot grow later would end the process with no word.
+// Takes the stack now, since failing to grow it later would end the process without a message.
 [[gnu::noinline]] void GrowStack() {
   std::array<volatile char, 1 << 20> frame;
   frame.front() = 0;

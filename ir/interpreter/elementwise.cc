@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "ferry/ir/integer_ops.h"
 #include "ferry/ir/interpreter/operations.h"

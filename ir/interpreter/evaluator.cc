@@ -1,6 +1,5 @@
 #include "ferry/ir/interpreter/evaluator.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

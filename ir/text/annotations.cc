@@ -1,8 +1,6 @@
 #include "ferry/ir/text/annotations.h"
 
-#include <algorithm>
-#include <array>
-#include <utility>
+#include <type_traits>
 
 #include "absl/strings/str_join.h"
 #include "ferry/ir/text/shape_text.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "ferry/ir/computation.h"
 #include "ferry/ir/text/shape_text.h"

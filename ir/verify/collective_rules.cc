@@ -65,7 +65,7 @@ bool IsShardOf(const Shape& shard, const Shape& whole, const Instruction& op) {
   return shard.dims() == dims;
 }
 
-absl::Status CheckSharding(const Instruction& op) {
+absl::Status CheckGatherOrScatter(const Instruction& op) {
   FERRY_RETURN_IF_ERROR(CheckGroups(op));
   FERRY_RETURN_IF_ERROR(ExpectOneDimension(op));
   const bool gathers = op.Is(Opcode::kAllGather);
@@ -112,8 +112,8 @@ absl::Status CheckId(const Instruction& op) {
 std::vector<Rule> CollectiveRules() {
   return {
       {Opcode::kAllReduce, CheckAllReduce, 1},
-      {Opcode::kReduceScatter, CheckSharding, 1},
-      {Opcode::kAllGather, CheckSharding},
+      {Opcode::kReduceScatter, CheckGatherOrScatter, 1},
+      {Opcode::kAllGather, CheckGatherOrScatter},
       {Opcode::kAllToAll, CheckAllToAll},
       {Opcode::kRaggedAllToAll, CheckRaggedAllToAll},
       {Opcode::kCollectiveBroadcast, CheckKeepsShapes},

@@ -1,3 +1,5 @@
+// VerifyDevices and VerifySingleDevice.
+
 #include "ferry/ir/devices.h"
 
 #include <algorithm>
@@ -16,7 +18,7 @@ std::string SeveralDevices(std::string_view culprit) {
   return Cat(culprit, " is for several devices; this has one");
 }
 
-// By naming one, or by giving more or fewer bytes than it takes.
+// A collective does if it names a device other than 0, or gives more or fewer bytes than it takes.
 bool NeedsAnotherDevice(const Instruction& instruction) {
   const auto* collective = std::get_if<CollectiveAttrs>(&instruction.attributes());
   if (collective == nullptr) return false;
@@ -50,12 +52,7 @@ absl::Status CheckNeedsNoPeer(const Instruction& instruction) {
                  absl::StatusCode::kUnimplemented);
 }
 
-absl::Status ErrorAtHeader(const Module& module, std::string_view message) {
-  return absl::InvalidArgumentError(
-      FormatDiagnostic(module.source(), module.header().location, "error", message));
-}
-
-// The size that the shapes of a gather, a scatter or an all-to-all need of its groups.
+// Whether the shapes of a gather, a scatter or an all-to-all fit groups of `size` devices.
 bool SuitsShapes(const Instruction& exchange, int64_t size) {
   const Dims& dimensions = exchange.attrs<CollectiveAttrs>().dimensions;
   if (exchange.Is(Opcode::kAllToAll)) {

@@ -94,7 +94,7 @@ absl::Status ExpectDivides(const Instruction& op, std::string_view subject, int6
   return Mismatch(op, subject, Cat(groups), Cat("a divisor of the ", size, " ", of_what));
 }
 
-absl::Status CheckGroups(const Instruction& op) {
+absl::Status CheckGroupCounts(const Instruction& op) {
   const Shape& input = op.operand(0)->shape();
   const Shape& kernel = op.operand(1)->shape();
   const auto& attrs = op.attrs<ConvolutionAttrs>();
@@ -133,7 +133,7 @@ absl::Status CheckConvolution(const Instruction& op) {
         output_order}) {
     FERRY_RETURN_IF_ERROR(ExpectLabels(op, "a word of dim_labels", labeled, input.rank()));
   }
-  FERRY_RETURN_IF_ERROR(CheckGroups(op));
+  FERRY_RETURN_IF_ERROR(CheckGroupCounts(op));
   FERRY_ASSIGN_OR_RETURN(
       const Dims positions,
       WindowPositions(op, attrs.window, Permute(input.dims(), attrs.input_spatial)));

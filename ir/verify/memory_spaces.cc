@@ -1,3 +1,5 @@
+// VerifyMemorySpaces.
+
 #include <algorithm>
 #include <vector>
 

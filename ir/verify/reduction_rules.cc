@@ -6,7 +6,6 @@
 #include "ferry/ir/verify/expect.h"
 #include "ferry/ir/verify/rules.h"
 #include "ferry/support/status.h"
-#include "ferry/support/strings.h"
 
 namespace ferry {
 namespace {

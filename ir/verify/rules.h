@@ -11,8 +11,8 @@ namespace ferry {
 // Its operands and callees must have passed already.
 absl::Status CheckInstruction(const Instruction& op);
 
-// A rule may assume valid shapes, the right attribute struct, as many operands as opcodes.def gives
-// and as many callees as the rule itself does, and that operands are arrays unless it says not.
+// A rule may assume valid shapes, the right attribute struct, as many operands as opcodes.def
+// gives, and `callee_count` callees. Operands are arrays unless `takes_any_shape` is set.
 struct Rule {
   Opcode opcode;
   absl::Status (*check)(const Instruction& op);

@@ -18,11 +18,6 @@
 namespace ferry {
 namespace {
 
-absl::Status HeaderError(const Module& module, std::string_view message) {
-  return absl::InvalidArgumentError(
-      FormatDiagnostic(module.source(), module.header().location, "error", message));
-}
-
 // Counting distinct calls stops here, so that a module that is too large is refused quickly.
 constexpr int64_t kMaxSharedCalls = 100'000;
 
@@ -57,7 +52,7 @@ class GraphVerifier {
  private:
   absl::Status CheckIsComplete(const Computation& computation) const {
     const auto fail = [&](std::string_view fault) {
-      return HeaderError(module_, Cat("the computation '", computation.name(), "' ", fault));
+      return ErrorAtHeader(module_, Cat("the computation '", computation.name(), "' ", fault));
     };
     if (&computation.module() != &module_) return fail("belongs to another module");
     if (computation.root() == nullptr || computation.root()->removed() ||
@@ -114,6 +109,7 @@ class GraphVerifier {
   using Value = std::pair<int64_t, int64_t>;
   using DistinctCalls = absl::flat_hash_set<std::pair<const Computation*, std::vector<Value>>>;
 
+  // The instructions after inlining, with equal calls counted once. See ir/call_trees.h.
   absl::StatusOr<int64_t> CountSharingCalls(const Computation& computation) {
     if (!trees_) trees_.emplace(module_);
     DistinctCalls calls;
@@ -169,8 +165,8 @@ absl::Status CheckEntryShapes(const Module& module) {
   const std::vector<Shape>& declared = module.header().parameter_shapes;
   const Instructions& parameters = module.entry()->parameters();
   if (parameters.size() != declared.size()) {
-    return HeaderError(module, Cat("the entry has ", parameters.size(), " parameters, expected ",
-                                   declared.size(), " as in entry_computation_layout"));
+    return ErrorAtHeader(module, Cat("the entry has ", parameters.size(), " parameters, expected ",
+                                     declared.size(), " as in entry_computation_layout"));
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
     FERRY_RETURN_IF_ERROR(CheckDeclared(*parameters[i], declared[i]));
@@ -183,9 +179,9 @@ absl::Status CheckAliases(const Module& module) {
   absl::flat_hash_set<const Shape*> aliased;
   for (const InputOutputAlias& alias : header.aliases) {
     const auto fail = [&](std::string_view fault) {
-      return HeaderError(module, Cat("input_output_alias pairs output ", Text(alias.output),
-                                     " with ", Text(alias.parameter_index), " of parameter ",
-                                     alias.parameter, ", but ", fault));
+      return ErrorAtHeader(module, Cat("input_output_alias pairs output ", Text(alias.output),
+                                       " with ", Text(alias.parameter_index), " of parameter ",
+                                       alias.parameter, ", but ", fault));
     };
     if (alias.parameter < 0 || alias.parameter >= std::ssize(header.parameter_shapes)) {
       return fail(Cat("there are ", header.parameter_shapes.size(), " parameters"));
@@ -207,7 +203,8 @@ absl::Status CheckAliases(const Module& module) {
 }  // namespace
 
 absl::Status Verify(const Module& module) {
-  if (module.entry() == nullptr) return HeaderError(module, "the module has no entry computation");
+  if (module.entry() == nullptr)
+    return ErrorAtHeader(module, "the module has no entry computation");
   FERRY_RETURN_IF_ERROR(GraphVerifier(module).Run());
   FERRY_RETURN_IF_ERROR(CheckEntryShapes(module));
   return CheckAliases(module);

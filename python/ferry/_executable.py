@@ -17,7 +17,7 @@ from ferry._homes import Mover
 from ferry._watching import QUIET_COMPILE_SECONDS, QUIET_RUN_SECONDS, watched
 
 _LEAST_ROUNDED = 2**16
-# A run within this ends long before anyone could want to stop it, so it needs no thread.
+# A run that touches no more than this is too short to interrupt, so it needs no thread.
 _BRIEF_BYTES = 64 * 2**20
 
 
@@ -63,11 +63,11 @@ def check_options(options: CompileOptions) -> None:
 
 
 def _limit(size: float | str | None, least: int) -> int:
-    """No limit is one less than the least."""
+    """In bytes. None becomes `least - 1`, which stands for no limit."""
     if size is None:
         return least - 1
     count = _native.parse_size(size) if isinstance(size, str) else size
-    # A fraction of a large size is rounding, as in 0.9 * free. A small one was meant as a share.
+    # A large size may have a fraction, as 0.9 * free does. A small one, such as 0.9, is a mistake.
     if not least <= count < 2**62 or (count < _LEAST_ROUNDED and count != int(count)):
         raise ValueError(f"found the memory limit {size!r}, expected a positive size in bytes")
     return int(count)

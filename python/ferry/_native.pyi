@@ -56,7 +56,10 @@ def compile(
     disk_limit: int,
     /,
 ) -> tuple[ExecutableHandle, tuple[Shape, ...], tuple[Shape, ...], str]:
-    """Also gives parameters, results and warnings. No limit is 0, or -1 for the host."""
+    """Also gives parameters, results and warnings.
+
+    For no limit, pass 0 for the device or the disk, and -1 for the host.
+    """
 
 def save(executable: ExecutableHandle, path: bytes, /) -> None: ...
 def load(

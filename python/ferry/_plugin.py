@@ -103,11 +103,10 @@ def _unlocked(work: Callable[[int], None], context: int) -> None:
 
 
 def _own_address() -> str:
-    """That by which this host reaches the coordinator. Nothing is sent."""
+    """The local address from which this host reaches the coordinator. Nothing is sent."""
     host, _, port = distributed.global_state.coordinator_address.rpartition(":")
-    family, kind, _, _, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM)[
-        0
-    ]
+    found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM)
+    family, kind, _, _, place = found[0]
     with socket.socket(family, kind) as probe:
         probe.connect(place)
         return str(probe.getsockname()[0])
@@ -146,7 +145,10 @@ def _make_client() -> Any:
 
 
 def put_in_files(handle: "_native.BufferHandle", shape: tuple[int, ...], dtype: Any) -> jax.Array:
-    """An array of this back end whose bytes stay where they are. See TakeOffer."""
+    """An array of this back end whose bytes stay in their files.
+
+    The plugin knows the stand-in by its address. See TakeOffer in api/pjrt/python_side.h.
+    """
     element = np.zeros(1, dtype)
     address = c_void_p(_native.array_address(element.view(np.uint8)))
     is_offered = library().ferry_pjrt_offer(address, c_void_p(_native.handle_address(handle)))

@@ -1,3 +1,5 @@
+"""`ferry.partitioned_hlo`, apart from `_partitioning` so that JAX is imported on first use."""
+
 from typing import Any
 
 

@@ -27,7 +27,7 @@ def is_interrupted() -> bool:
 
 @atexit.register
 def _await_abandoned() -> None:
-    """An ordinary exit runs the libraries' destructors, which would pull LLVM from under them."""
+    """An ordinary exit runs LLVM's destructors, so cancelled work must have ended by then."""
     if not is_interrupted():
         for thread in _abandoned:
             thread.join()

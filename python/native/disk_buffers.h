@@ -1,3 +1,4 @@
+// Buffers in spill files and in safetensors files. See _native.pyi for the arguments.
 #pragma once
 
 #include <Python.h>

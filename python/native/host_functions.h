@@ -1,10 +1,10 @@
+// Python functions as custom calls. See _native.pyi for the arguments.
 #pragma once
 
 #include <Python.h>
 
 namespace ferry::python {
 
-// register_host_function(target, function)
 PyObject* RegisterHostFunction(PyObject* module, PyObject* arguments);
 
 }  // namespace ferry::python

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "ferry/api/arrays/npz.h"
 #include "ferry/ir/parser.h"

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ferry/ir/builder.h"
+#include "ferry/ir/call_trees.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/limits.h"
 #include "ferry/ir/parser.h"
@@ -176,6 +177,18 @@ TEST(Limits, BoundCalls) {
   EXPECT_THAT(Fault(*NestedCalls(kMaxCallDepth + 1, 1)), HasSubstr("calls nest deeper"));
   EXPECT_THAT(Fault(*NestedCalls(22, 2)), HasSubstr("with its calls inlined"));
   EXPECT_EQ(Fault(*NestedCalls(kMaxCallDepth, 2, /*chained=*/false)), "");
+}
+
+TEST(CallTrees, DoNotShareCallsThatDrawRandomNumbers) {
+  const auto is_shared = [](std::string_view operation) {
+    const std::unique_ptr<Module> module =
+        Parse(Cat("inner { x = f32[] parameter(0) y = f32[] ", operation, " }",
+                  "outer { x = f32[] parameter(0) y = f32[] call(x), to_apply=inner }",
+                  "main { x = f32[] parameter(0) y = f32[] call(x), to_apply=outer }"));
+    return CallTrees(*module).IsTreeCall(*module->entry()->root());
+  };
+  EXPECT_TRUE(is_shared("add(x, x)"));
+  EXPECT_FALSE(is_shared("rng(x, x), distribution=rng_normal"));
 }
 
 TEST(Limits, BoundNestingInText) {

@@ -6,6 +6,7 @@
 #include "ferry/api/calibration/calibration.h"
 #include "ferry/api/machine/this_machine.h"
 #include "ferry/support/files.h"
+#include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 #include "ferry/tools/progress_line.h"
 

@@ -1,3 +1,4 @@
+// --calibrate: measures this computer and writes its machine description.
 #pragma once
 
 #include <string>

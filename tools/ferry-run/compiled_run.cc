@@ -12,7 +12,7 @@
 #include "ferry/ir/builder.h"
 #include "ferry/ir/diagnostics.h"
 #include "ferry/runtime/execution/host_worker.h"
-#include "ferry/runtime/program/steps/host_execute.h"
+#include "ferry/runtime/program/host_call.h"
 #include "ferry/support/files.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -31,10 +31,9 @@ absl::StatusOr<CompileOptions> OptionsFor(Device& device, const RunSettings& set
   return options;
 }
 
-absl::StatusOr<std::unique_ptr<Executable>> Prepare(const Module& original,
-                                                    const std::shared_ptr<Executor>& executor,
-                                                    const RunSettings& settings,
-                                                    Statistics& statistics) {
+absl::StatusOr<std::unique_ptr<Executable>> CompileAndLoad(
+    const Module& original, const std::shared_ptr<Executor>& executor, const RunSettings& settings,
+    Statistics& statistics) {
   const Stopwatch stopwatch;
   FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsFor(executor->device(), settings));
   Compiler compiler(std::move(options));
@@ -237,7 +236,7 @@ absl::Status CompileAndRun(const Module& module, std::string_view saved,
   statistics.platform = Spelling(executor->device().description().platform);
   statistics.device = executor->device().description().name;
   FERRY_ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
-                         saved.empty() ? Prepare(module, executor, settings, statistics)
+                         saved.empty() ? CompileAndLoad(module, executor, settings, statistics)
                                        : LoadSaved(saved, executor, settings, statistics));
   Runner runner(*executable, settings, statistics);
   FERRY_RETURN_IF_ERROR(runner.Upload(arguments));

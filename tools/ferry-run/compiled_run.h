@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ferry/api/arrays/array_source.h"
 #include "ferry/ir/module.h"
@@ -33,7 +34,7 @@ struct RunSettings {
 // All but --platform.
 std::vector<Flag> RunFlags(RunSettings& settings);
 
-// Says which one if the choice was Ferry's, and why if a GPU was passed over.
+// Prints which platform it opened if the choice was Ferry's, and why if a GPU was passed over.
 absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(const RunSettings& settings);
 void ShowWarnings(Device& device);
 

@@ -16,6 +16,7 @@
 #include "ferry/support/byte_size.h"
 #include "ferry/support/files.h"
 #include "ferry/support/physical_memory.h"
+#include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

@@ -1,3 +1,4 @@
+// --doctor: which devices and libraries were found, and what to install.
 #pragma once
 
 #include "absl/status/status.h"

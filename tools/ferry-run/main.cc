@@ -126,7 +126,7 @@ absl::StatusOr<std::unique_ptr<Module>> LoadSignature(const std::string& path,
 }
 
 // With a disk, arrays may not fit in memory, and are read only on their way to where they go.
-bool Streams(const Settings& settings) {
+bool StreamsArrays(const Settings& settings) {
   return settings.run.options.has_disk() && !settings.interpret;
 }
 
@@ -144,7 +144,7 @@ void WarnOfUnused(const std::vector<std::string>& keys) {
 
 absl::StatusOr<Sources> LoadArguments(const Module& module, const Settings& settings) {
   const InstructionSpan parameters = module.entry()->parameters();
-  if (!settings.inputs.empty() && Streams(settings)) {
+  if (!settings.inputs.empty() && StreamsArrays(settings)) {
     FERRY_ASSIGN_OR_RETURN(MatchedSources matched, OpenArrayFiles(settings.inputs, parameters));
     WarnOfUnused(matched.unused);
     return std::move(matched.leaves);
@@ -159,7 +159,7 @@ absl::StatusOr<Sources> LoadArguments(const Module& module, const Settings& sett
     return absl::InvalidArgumentError(
         "the module has parameters: give --inputs=FILE or --random-inputs");
   }
-  if (Streams(settings)) return RandomSources(module, settings.seed.value_or(0));
+  if (StreamsArrays(settings)) return RandomSources(module, settings.seed.value_or(0));
   FERRY_ASSIGN_OR_RETURN(const Literals leaves, RandomArguments(module, settings.seed.value_or(0)));
   return SourcesOf(leaves);
 }
@@ -204,7 +204,7 @@ absl::StatusOr<std::string> SummaryOf(const Sources& results) {
 }
 
 absl::Status Take(const Sources& results, const Settings& settings, Outcome& outcome) {
-  if (!Streams(settings) || settings.check || !settings.expect.empty()) {
+  if (!StreamsArrays(settings) || settings.check || !settings.expect.empty()) {
     FERRY_ASSIGN_OR_RETURN(outcome.results, ReadAll(results));
   } else if (settings.outputs.empty()) {
     FERRY_ASSIGN_OR_RETURN(outcome.summary, SummaryOf(results));

@@ -51,7 +51,7 @@ void AddFinite(const Literal& array, Totals& all) {
   for (const Totals& block : blocks) all.Add(block);
 }
 
-std::string Statistics(const Totals& totals, int64_t count) {
+std::string RangeAndMean(const Totals& totals, int64_t count) {
   const auto [least, most, sum, finite] = totals;
   std::string text;
   if (finite > 0) {
@@ -80,7 +80,7 @@ absl::StatusOr<std::string> Summarize(const ArraySource& array) {
   if (shape.rank() == 0) return Cat(type, " ", shown[0]);
   const std::string text = Cat(type, " {", absl::StrJoin(shown, ", "));
   if (count <= kShownElements) return text + "}";
-  return Cat(text, ", ...}", IsComplex(shape.type()) ? "" : Statistics(totals, count));
+  return Cat(text, ", ...}", IsComplex(shape.type()) ? "" : RangeAndMean(totals, count));
 }
 
 }  // namespace ferry

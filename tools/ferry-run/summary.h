@@ -1,3 +1,4 @@
+// How a result is shown when there is no --outputs.
 #pragma once
 
 #include <string>
