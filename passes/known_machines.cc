@@ -1,3 +1,4 @@
+// The cards that Ferry knows without measuring them. Its functions are declared in machine.h.
 #include <algorithm>
 #include <array>
 
@@ -13,7 +14,7 @@
 namespace ferry {
 namespace {
 
-// Measured on PCIe 5, but for the libraries' rates.
+// Measured on PCIe 5, except for the libraries' rates.
 constexpr Hardware kH100 = {.memory_rate = 2.8e12,
                             .matrix_flops_16bit = 720e12,
                             .matrix_flops_tf32 = 360e12,

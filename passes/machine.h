@@ -21,8 +21,8 @@ struct MachineDescription {
 // The first for each target is the one that Target::FromName gives.
 const std::vector<MachineDescription>& KnownMachines();
 
-// The known one of the card that a driver calls `card`, or else one made from its architecture's
-// usual card. `memory_rate` is the card's peak, or zero if unknown.
+// Describes the card that a driver calls `card`: from the known machine of that name, or else from
+// its architecture's usual card. `memory_rate` is the card's peak, or zero if unknown.
 absl::StatusOr<MachineDescription> DescribeCard(std::string_view card, std::string_view target,
                                                 int core_count, double memory_rate);
 
@@ -30,7 +30,7 @@ std::string ToJson(const MachineDescription& machine);
 // Figures that the text leaves out are those of its target.
 absl::StatusOr<MachineDescription> ParseMachine(std::string_view json);
 
-// A file, or else a known one by its name, in which case and punctuation do not count.
+// Reads that file, or else finds the known machine of that name, ignoring case and punctuation.
 absl::StatusOr<MachineDescription> FindMachine(const std::string& name_or_path);
 
 }  // namespace ferry

@@ -1,3 +1,4 @@
+// What a caller can choose about a compilation. Every pass may read it.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +17,12 @@ struct Plan;
 struct CompileOptions {
   Target target = Target::Cpu();
 
-  // Arguments and results count.
+  // In bytes, with arguments and results included.
   std::optional<int64_t> device_memory_limit;
   std::optional<int64_t> host_memory_limit;
   // What keeping a byte in a scan's stack is charged, in passes over a byte of device memory.
-  // Unset, scans stack what they were written to. Under a limit, the compiler looks for the best
-  // price.
+  // Unset, scans keep the stacks that the program gave them. Under a limit, the compiler looks for
+  // the best price.
   std::optional<int64_t> memory_price;
 
   // No TF32. Otherwise f32 dots follow their operand_precision.
@@ -60,8 +61,8 @@ struct CompileOptions {
   // Is told of each pass, and can cancel the compilation between two.
   std::shared_ptr<Progress> progress;
 
-  // With either, what the host has no room for goes to the disk. The limit counts all that lives
-  // there. Only a run that writes needs the directory.
+  // With either of these, what the host has no room for goes to the disk. The limit counts all that
+  // lives there. Only a run that writes needs the directory.
   std::string spill_directory;
   std::optional<int64_t> disk_limit;
 

@@ -7,6 +7,7 @@
 #include "ferry/ir/diagnostics.h"
 #include "ferry/ir/packing.h"
 #include "ferry/ir/verifier.h"
+#include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/kernels/gemm_mapping.h"
 #include "ferry/passes/analysis/kernels/kernel_analysis.h"
 #include "ferry/passes/analysis/plain_steps.h"
@@ -30,10 +31,6 @@ absl::Status ForEachStep(const Module& module,
 absl::Status Left(const Instruction& step, std::string_view fault, std::string_view pass) {
   return ErrorAt(step, Cat("'", step.name(), "' ", fault, ", which ", pass, " does not leave"),
                  absl::StatusCode::kFailedPrecondition);
-}
-
-bool IsFlatTuple(const Shape& shape) {
-  return shape.is_tuple() && std::ranges::none_of(shape.elements(), &Shape::is_tuple);
 }
 
 bool IsRowMajor(const Shape& shape) {

@@ -1,5 +1,7 @@
 #include "ferry/passes/pipeline.h"
 
+#include <utility>
+
 #include "ferry/ir/verifier.h"
 #include "ferry/passes/phase_checks.h"
 

@@ -1,3 +1,4 @@
+// Lists of passes that 0.1 offered in pass.h, and that Ferry itself no longer uses.
 #include <initializer_list>
 
 #include "ferry/passes/pass_manager.h"

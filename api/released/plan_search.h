@@ -1,6 +1,6 @@
 // For an embedder that runs a pipeline of its own, without a Compiler: finds the price and budgets
 // with which its passes fit the limits, by compiling copies of the module. It moves no argument and
-// tiles nothing. 0.1 offered it, and nothing in Ferry calls it: see search/planner.h.
+// tiles nothing. 0.1 offered it, and nothing in Ferry calls it: see api/search/planner.h.
 #pragma once
 
 #include "absl/functional/function_ref.h"

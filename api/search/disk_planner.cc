@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "ferry/api/search/disk_prediction.h"
+#include "ferry/api/search/refusal.h"
 #include "ferry/codegen/spilling/apply_spills.h"
 #include "ferry/codegen/spilling/spill_choice.h"
 #include "ferry/ir/diagnostics.h"
@@ -20,11 +21,11 @@
 namespace ferry {
 namespace {
 
-// The ring's sizes to try, as shares of the host's limit. Each of its bytes sends one more to the
-// disk, so a larger ring has to gain this much.
+// Spills pass through a ring of pinned memory. Its sizes to try are the host's limit over these.
 constexpr std::array<int64_t, 4> kRingShares = {128, 32, 8, 2};
+// Each byte of the ring sends one more to the disk, so a larger ring has to gain this much.
 constexpr double kClearlyFaster = 0.99;
-// Below this, its pieces are too small to keep a drive busy.
+// Below this, a ring's pieces are too small to keep a drive busy.
 constexpr int64_t kEfficientRingBytes = 64 * kMiB;
 // A ring is no smaller than this, nor than this share of what passes through it. That bounds the
 // number of steps.
@@ -170,7 +171,7 @@ absl::StatusOr<Plan::Disk> FitWithDisk(const Module& module, const Program& prog
       "the program does not fit in ", FormatByteSize(*options.host_memory_limit), " of host memory",
       fit.least_disk_bytes ? Cat(" and ", FormatByteSize(*options.disk_limit), " of disk; a disk")
                            : ", even with a disk; a host",
-      " limit that Ferry can meet is ", least, " bytes (", FormatByteSize(least), ")");
+      " limit that Ferry can meet is ", ExactSize(least));
   return absl::ResourceExhaustedError(
       Cat(FormatDiagnostic(module.source(), {}, "error", message), "\n", program.host_peak_note));
 }

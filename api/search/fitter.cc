@@ -16,7 +16,9 @@
 namespace ferry {
 namespace {
 
+// Stands for no limit, and leaves room to add without overflow.
 constexpr int64_t kMostBytes = int64_t{1} << 61;
+// One part in this many of the host's limit is set aside for the disk's buffers.
 constexpr int64_t kHostOverBuffers = 16;
 
 bool HasLimits(const CompileOptions& options) {
@@ -84,7 +86,7 @@ absl::StatusOr<Plan> Fitter::FitLimits(Module& module) const {
   }
   absl::StatusOr<Plan> plan = FitMemoryAndDisk(module, std::nullopt);
   if (!absl::IsResourceExhausted(plan.status()) || !options_.disk_limit) return plan;
-  // A slower plan may need less. Some of the host is for the disk's buffers.
+  // The disk's limit may be what was missed, and a slower plan may need less.
   module = std::move(*original);
   absl::StatusOr<Plan> frugal = FitMemoryAndDisk(
       module, *host - *host / kHostOverBuffers + std::min(*options_.disk_limit, kMostBytes));

@@ -30,17 +30,17 @@ class Fitter {
  private:
   // These take a module that has been through the phases before the plan.
   absl::StatusOr<Plan> FitLimits(Module& module) const;
-  // The two ways to that. The disk is used only if no plan fits without it.
+  // FitLimits tries these in turn, so the disk is used only if no plan fits without it.
   absl::StatusOr<Plan> FitMemory(Module& module) const;
   absl::StatusOr<Plan> FitMemoryAndDisk(Module& module, std::optional<int64_t> host_and_disk) const;
-  // With no decisions. Gives its footprint and time, if that fits.
+  // Runs the later phases with no plan. Gives the footprint and time, if the result fits.
   absl::StatusOr<std::optional<Trial>> RunAsWritten(Module& module) const;
 
   CompileOptions options_;
   const Pipeline& pipeline_;
   const PassObserver& observer_;
   SizeLowering lower_;
-  // While a plan is made as if the host had the disk's room too: the options with its own limit.
+  // Set while `options_` pretend that the host has the disk's room too: the true options.
   const CompileOptions* spilling_ = nullptr;
 };
 

@@ -1,3 +1,4 @@
+// The memory limits that a plan has to meet.
 #pragma once
 
 #include <cstdint>

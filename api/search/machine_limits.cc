@@ -31,7 +31,8 @@ std::optional<CompileOptions> LimitedToHost(const Footprint& footprint, CompileO
   }
   const int64_t total = hardware.total_memory_bytes;
   if (total == 0 || device + host <= total) return std::nullopt;
-  // Moving a value from one part of a memory to another saves nothing, but on its way to the disk.
+  // The device and the host are one memory, so moving a value to the host saves nothing unless it
+  // goes on to the disk.
   if (!options.device_memory_limit) {
     constexpr int64_t kTotalOverHost = 4;
     const int64_t wanted = options.has_disk() ? total / kTotalOverHost : host;

@@ -6,11 +6,9 @@
 #include <utility>
 
 #include "ferry/api/search/limits.h"
+#include "ferry/api/search/refusal.h"
 #include "ferry/api/search/strategy_search.h"
-#include "ferry/ir/diagnostics.h"
 #include "ferry/passes/analysis/buffers/boundary.h"
-#include "ferry/passes/cost/unfused_estimates.h"
-#include "ferry/support/byte_size.h"
 #include "ferry/support/math.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
@@ -37,15 +35,9 @@ bool Fits(const Trial& trial, const MemoryLimits& limits) {
   return CheckLimits(trial.footprint, limits).ok();
 }
 
-std::string Exactly(int64_t bytes) { return Cat(bytes, " bytes (", FormatByteSize(bytes), ")"); }
-
 absl::Status Refusal(const Module& module, std::string_view space, int64_t limit, int64_t least,
                      std::string_view notes) {
-  const std::string message =
-      Cat("the program does not fit in ", FormatByteSize(limit), " of ", space,
-          " memory; the smallest limit that Ferry can meet is ", Exactly(least));
-  return absl::ResourceExhaustedError(Cat(FormatDiagnostic(module.source(), {}, "error", message),
-                                          "\n", notes, space == "host" ? kDiskHint : ""));
+  return DoesNotFit(module, space, limit, least, Cat(notes, space == "host" ? kDiskHint : ""));
 }
 
 }  // namespace
@@ -60,7 +52,7 @@ Planner::Planner(const Module& module, const Pipeline& pipeline, const CompileOp
       limits_(LimitsOf(options)) {}
 
 absl::StatusOr<Trial> Planner::Fit() const {
-  // Near the smallest limit the search may be lucky. No limit below it is accepted all the same, so
+  // A lucky search might fit a little below the smallest limit. Such limits are refused anyway, so
   // that whatever fits one limit fits every larger one.
   std::optional<Trial> smallest;
   const int64_t device = limits_.device_bytes.value_or(0);
@@ -139,16 +131,21 @@ absl::StatusOr<std::optional<Trial>> Planner::Improve(const Trial& written) cons
 absl::StatusOr<Trial> Planner::LeastDeviceMemory(std::optional<int64_t> host_limit) const {
   const int64_t tile = LeastTileBytes(module_);
   const std::optional<int64_t> price = PricesFor(module_, options_).front();
-  const std::vector<Strategy> strategies = {{0, price, tile, 0, true},
-                                            {0, price, tile, 0, true, 0, true},
-                                            {0, price, 4 * tile, 0, true},
-                                            {0, price, {}, 0, true},
-                                            {0, price, tile},
-                                            {0, price},
-                                            {0, options_.memory_price}};
+  const std::vector<Strategy> strategies = {
+      {.price = price, .tile_bytes = tile, .spare_bytes = 0, .moves_arguments = true},
+      {.price = price,
+       .tile_bytes = tile,
+       .spare_bytes = 0,
+       .moves_arguments = true,
+       .tiles_updates = true},
+      {.price = price, .tile_bytes = 4 * tile, .spare_bytes = 0, .moves_arguments = true},
+      {.price = price, .spare_bytes = 0, .moves_arguments = true},
+      {.price = price, .tile_bytes = tile},
+      {.price = price},
+      {.price = options_.memory_price}};
+  // Less is better: first how far the host's limit is missed, then the device's bytes.
   const auto size = [&](const Trial& trial) {
-    const int64_t host = trial.footprint.host_bytes;
-    return std::pair(std::max(host, host_limit.value_or(host)) - host_limit.value_or(host),
+    return std::pair(std::max<int64_t>(0, Excess(trial.footprint.host_bytes, host_limit)),
                      trial.footprint.device_bytes);
   };
   PlanTrials trials = NewTrials();
@@ -238,7 +235,7 @@ absl::StatusOr<Trial> Planner::LastResort(const Trial* smallest) const {
     if (least) {
       const std::string other =
           host_fits ? Cat("note: or, with the host memory that it has, a device limit of ",
-                          Exactly(smallest->footprint.device_bytes), "\n")
+                          ExactSize(smallest->footprint.device_bytes), "\n")
                     : "";
       return Refusal(module_, "host", *limits_.host_bytes, least->footprint.host_bytes,
                      other + least->host_note);
@@ -258,7 +255,7 @@ absl::Status Planner::RefuseBelow(const Trial& smallest) const {
   }
   return Refusal(module_, "host", *limits_.host_bytes, smallest.footprint.host_bytes,
                  Cat("note: with that, the smallest device limit is ",
-                     Exactly(smallest.footprint.device_bytes), "\n", smallest.host_note));
+                     ExactSize(smallest.footprint.device_bytes), "\n", smallest.host_note));
 }
 
 }  // namespace ferry

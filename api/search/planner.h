@@ -18,8 +18,8 @@ class Planner {
   // fit, and the arrays to blame.
   absl::StatusOr<Trial> Fit() const;
 
-  // For when host memory has a price, which the timer tells: `trial`, or a plan that takes less of
-  // it and is faster so.
+  // For when the host spills to the disk, which the timer charges for. Gives `trial`, or a plan
+  // that needs less host memory and is therefore faster.
   absl::StatusOr<Trial> Economize(Trial trial) const;
 
   // For a module that fits as written, as `written` says: a plan that moves no argument and is

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "ferry/api/search/limits.h"
 #include "ferry/passes/analysis/buffers/boundary.h"
 #include "ferry/passes/analysis/scan_pairs.h"
 #include "ferry/passes/cost/unfused_estimates.h"
@@ -23,7 +24,7 @@ constexpr size_t kMostTiledValues = 1000;
 constexpr int64_t kTilesInDevice = 16;
 // In 256ths of the device.
 constexpr std::array<int64_t, 9> kSpareShares = {0, 4, 8, 16, 32, 64, 128, 192, 256};
-constexpr int64_t kHalfSpare = 6;
+constexpr int64_t kHalfSpare = 6;  // The rung of kSpareShares that is half the device.
 constexpr std::array<int64_t, 6> kPrefetchShares = {0, 4, 8, 16, 32, 64};
 // See PlanTrials::work. About five seconds of one core.
 constexpr int64_t kWork = 300'000;
@@ -220,8 +221,7 @@ class Search {
     if (!trial) return std::nullopt;
     last_work_[static_cast<int>(loops)] = trials_.work() - before;
     const auto excess = [&](int64_t bytes, std::optional<int64_t> limit) {
-      return CeilDiv(std::max<int64_t>(0, bytes - limit.value_or(bytes)),
-                     device_ / kExcessSteps + 1);
+      return CeilDiv(std::max<int64_t>(0, Excess(bytes, limit)), device_ / kExcessSteps + 1);
     };
     const bool moves = std::ranges::any_of(trial->plan.homes, [](const Plan::Home& home) {
       return !home.arguments.empty() || !home.results.empty();

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {
@@ -13,7 +14,8 @@ namespace {
 // In the order of Decision.
 constexpr std::array<std::string_view, 2> kPrefixes = {"recompute:", "offload:"};
 
-// Besides what has effects or a cost that is not known: a barrier is the user's own plan.
+// These may have effects, or a cost that is not known. A barrier is the user's own wish about what
+// is computed when.
 constexpr std::array kUnrepeatable = {
     Opcode::kParameter,  Opcode::kWhile,     Opcode::kCall,       Opcode::kConditional,
     Opcode::kCustomCall, Opcode::kAfterAll,  Opcode::kOptBarrier, Opcode::kAsyncStart,
@@ -39,8 +41,7 @@ std::optional<Decision> DecisionOf(const Instruction& instruction) {
 
 bool IsRepeatable(const Instruction& instruction) {
   return std::ranges::count(kUnrepeatable, instruction.opcode()) == 0 &&
-         !instruction.HasSideEffect() && instruction.control_predecessors().empty() &&
-         instruction.control_successors().empty();
+         !instruction.HasSideEffect() && !HasControlEdges(instruction);
 }
 
 }  // namespace ferry

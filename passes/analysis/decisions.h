@@ -1,4 +1,5 @@
-// The planner signs what it adds with a prefix to the op name, which later passes hand on.
+// Marks on the recomputations and transfers that the planner adds. A mark is a prefix to the op
+// name, so later passes hand it on.
 #pragma once
 
 #include <cstdint>

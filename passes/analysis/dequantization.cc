@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMostValues = 128;
 // What is this many times smaller than the result may as well be in memory.
 constexpr int64_t kNegligible = 1024;
-// As from one bit to 32. Fewer integers than that are labels or positions, not weights.
+// Weights grow at most from one bit to 32. Integers that grow more are labels or positions.
 constexpr int64_t kMostGrowth = 32;
 
 bool TakesPart(const Instruction& x) {

@@ -7,8 +7,8 @@
 
 namespace ferry {
 
-// What can work beside the device's compute. The last three serve only lowered programs, whose
-// compute is a queue like the others.
+// What can work beside the device's compute. EngineOf never gives the last three: only lowered
+// programs use the disk, and kCompute is for simulations that queue compute like the others.
 enum class Engine : uint8_t {
   kHostToDevice,
   kDeviceToHost,

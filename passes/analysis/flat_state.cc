@@ -8,10 +8,6 @@
 namespace ferry {
 namespace {
 
-bool IsFlatTuple(const Shape& shape) {
-  return shape.is_tuple() && std::ranges::none_of(shape.elements(), &Shape::is_tuple);
-}
-
 bool IsFlat(const Instruction& control) {
   const bool is_loop = control.Is(Opcode::kWhile);
   if (!is_loop && !control.Is(Opcode::kConditional)) return false;
@@ -30,6 +26,10 @@ bool IsFlat(const Instruction& control) {
 }
 
 }  // namespace
+
+bool IsFlatTuple(const Shape& shape) {
+  return shape.is_tuple() && std::ranges::none_of(shape.elements(), &Shape::is_tuple);
+}
 
 bool IsPackedFlat(const Instruction& tuple) {
   return tuple.Is(Opcode::kTuple) && IsFlatTuple(tuple.shape()) &&

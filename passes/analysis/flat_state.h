@@ -9,6 +9,7 @@
 
 namespace ferry {
 
+bool IsFlatTuple(const Shape& shape);         // A tuple that holds no tuple.
 bool IsPackedFlat(const Instruction& tuple);  // For an operand or a root.
 bool IsReadFlat(const Instruction& tuple);    // For a result or a parameter.
 

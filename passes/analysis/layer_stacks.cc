@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/progressions.h"
@@ -127,21 +126,5 @@ bool IsTileLoop(const Instruction& loop) {
 }
 
 void MarkTileLoop(Instruction& loop) { loop.SetFrontendAttribute(kTileLoopAttribute, "true"); }
-
-bool Precedes(const Instruction& value, const Instruction& loop) {
-  std::vector<const Instruction*> pending = {&loop};
-  absl::flat_hash_set<const Instruction*> seen;
-  while (!pending.empty()) {
-    const Instruction* next = pending.back();
-    pending.pop_back();
-    for (const Instructions* inputs : {&next->operands(), &next->control_predecessors()}) {
-      for (const Instruction* input : *inputs) {
-        if (input == &value) return true;
-        if (seen.insert(input).second) pending.push_back(input);
-      }
-    }
-  }
-  return false;
-}
 
 }  // namespace ferry

@@ -1,4 +1,5 @@
-// Arrays that a flat loop writes or reads a layer at a time, as a scan does its outputs and inputs.
+// Arrays that a flat loop writes or reads a layer at a time, as a scan does its outputs and inputs,
+// and the work that can move into such a loop.
 #pragma once
 
 #include <cstdint>
@@ -34,11 +35,8 @@ std::optional<int64_t> SlicedAxis(const Instruction& slice);
 // parts of its operands: as a slice, a gather, or a loop whose body only does so.
 bool CanSink(const Instruction& value, const Instruction& user);
 
-// Loops that the planner made for tiles. They are kept as a frontend attribute.
+// Loops that the planner made for tiles. The mark is a frontend attribute.
 bool IsTileLoop(const Instruction& loop);
 void MarkTileLoop(Instruction& loop);
-
-// Whether `loop` waits for `value`, of the same computation, and so cannot be what makes it.
-bool Precedes(const Instruction& value, const Instruction& loop);
 
 }  // namespace ferry

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/custom_calls.h"
 #include "ferry/passes/analysis/decisions.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
@@ -147,14 +148,11 @@ class PairFinder {
 };
 
 bool CanRunInParts(const Instruction& loop) {
-  const auto is_ordered = [](const Instruction* it) {
-    return !it->control_predecessors().empty() || !it->control_successors().empty();
-  };
   // An external call need not give the same result twice.
-  const auto is_opaque = [&](const Instruction* it) {
-    return is_ordered(it) || it->shape().is_token() || IsExternalCustomCall(*it);
+  const auto is_opaque = [](const Instruction* it) {
+    return HasControlEdges(*it) || it->shape().is_token() || IsExternalCustomCall(*it);
   };
-  return !loop.HasSideEffect() && !is_ordered(&loop) &&
+  return !loop.HasSideEffect() && !HasControlEdges(loop) &&
          std::ranges::none_of(loop.while_body()->instructions(), is_opaque);
 }
 

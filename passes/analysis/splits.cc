@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/ir/computation.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/geometry.h"
 #include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/ragged_dots.h"
@@ -264,7 +265,7 @@ std::vector<Split> SplitsOf(const Instruction& instruction) {
   const bool has_arrays = instruction.shape().is_array() || instruction.Is(Opcode::kReduce) ||
                           instruction.Is(Opcode::kSort);
   if (!has_arrays || !IsOnDevice(instruction) || ElementCount(instruction) == 0 ||
-      !instruction.control_predecessors().empty() || !instruction.control_successors().empty()) {
+      HasControlEdges(instruction)) {
     return {};
   }
   return SplitFinder(instruction).Find();

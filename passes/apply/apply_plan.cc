@@ -1,11 +1,12 @@
 #include "ferry/passes/apply/apply_plan.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "ferry/ir/diagnostics.h"
-#include "ferry/passes/analysis/flat_state.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/apply/checkpoint.h"
 #include "ferry/passes/apply/narrow_stack.h"
 #include "ferry/passes/apply/park.h"
@@ -55,31 +56,22 @@ bool IsNamed(const Instruction& instruction, const Plan::Name& name) {
 // Whether an input of the region, other than those stacks, is computed from a member or their loop,
 // or that loop from an output.
 bool WaitsForItself(const TileRegion& region, const LayerStacks* stacks) {
-  Instructions pending;
+  std::vector<const Instruction*> inputs;
   for (const TileRegion::Member& member : region.members()) {
     if (stacks != nullptr && member.is_output && Precedes(*member.instruction, *stacks->loop)) {
       return true;
     }
     for (int64_t i = 0; i < member.instruction->operand_count(); ++i) {
-      Instruction* operand = member.instruction->operand(i);
+      const Instruction* operand = member.instruction->operand(i);
       const bool is_layer =
           stacks != nullptr && member.split.operand_axes[i] == 0 && !member.split.window &&
           std::ranges::count(stacks->stacks, operand, &LayerStacks::Stack::result) > 0;
-      if (region.Find(operand) == nullptr && !is_layer) pending.push_back(operand);
+      if (region.Find(operand) == nullptr && !is_layer) inputs.push_back(operand);
     }
   }
-  absl::flat_hash_set<const Instruction*> seen(pending.begin(), pending.end());
-  while (!pending.empty()) {
-    const Instruction* next = pending.back();
-    pending.pop_back();
-    if (region.Find(next) != nullptr || (stacks != nullptr && next == stacks->loop)) return true;
-    for (const Instructions* inputs : {&next->operands(), &next->control_predecessors()}) {
-      for (Instruction* input : *inputs) {
-        if (seen.insert(input).second) pending.push_back(input);
-      }
-    }
-  }
-  return false;
+  return ReachesBack(std::move(inputs), [&](const Instruction* it) {
+    return region.Find(it) != nullptr || (stacks != nullptr && it == stacks->loop);
+  });
 }
 
 absl::StatusOr<TileRegion> ResolveRegion(const Module& module, std::string_view computation,

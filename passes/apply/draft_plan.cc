@@ -14,7 +14,6 @@
 #include "ferry/passes/planning/tile_choice.h"
 #include "ferry/passes/rewriting/tile.h"
 #include "ferry/passes/simplify/tidy.h"
-#include "ferry/support/math.h"
 #include "ferry/support/status.h"
 
 namespace ferry {
@@ -24,9 +23,10 @@ namespace {
 constexpr int64_t kMostInstructionsAdded = 20'000;
 constexpr size_t kMostCheckpoints = 32;
 constexpr int kMostTilingRounds = 6;
-// A whole-tree operation is worth moving for a stack of this share of a tile.
+// Work on a whole array is worth moving into a loop if the array has 1/16 of a tile's bytes.
 constexpr int64_t kLeastShareOfTile = 16;
-// Host calls stage their operands, which is known only once they are lowered.
+// One part in this many of the host's room is kept back for the operands that host calls stage,
+// whose size is known only once they are lowered.
 constexpr int64_t kHostRoomOverStaging = 128;
 
 // Whether it follows cheaply from arrays that exist anyway, so that nothing new lives on for it.

@@ -1,6 +1,5 @@
 #include "ferry/passes/apply/park.h"
 
-#include <algorithm>
 #include <array>
 
 #include "absl/container/flat_hash_set.h"

@@ -1,5 +1,6 @@
 #include "ferry/passes/apply/replay_residuals.h"
 
+#include "ferry/passes/planning/residual_cut.h"
 #include "ferry/passes/rewriting/replay.h"
 #include "ferry/passes/simplify/dce.h"
 #include "ferry/support/status.h"

@@ -3,7 +3,6 @@
 #include "absl/status/statusor.h"
 #include "ferry/ir/module.h"
 #include "ferry/passes/options.h"
-#include "ferry/passes/planning/residual_cut.h"
 
 namespace ferry {
 

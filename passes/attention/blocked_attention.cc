@@ -6,6 +6,7 @@
 #include "ferry/ir/attention.h"
 #include "ferry/passes/attention/score_blocks.h"
 #include "ferry/passes/rewriting/formula.h"
+#include "ferry/passes/simplify/algebra/rules.h"
 
 namespace ferry {
 namespace {
@@ -156,21 +157,14 @@ class Expansion {
                    {a_.batch, a_.key_heads, scores.value()->shape().dim(3), rows->shape().dim(3)})};
   }
 
-  static Dims VaryingDims(const Instruction& array) {
-    Dims varying = Sequence(4);
-    varying.erase(
-        std::ranges::remove(varying, 1, [&](int64_t i) { return array.shape().dim(i); }).begin(),
-        varying.end());
-    return varying;
-  }
   static Term Repeated(ScoreBlock& block, Instruction* array, DimSpan dims) {
     Builder& b = block.builder();
-    const Dims varying = VaryingDims(*array);
+    const Dims varying = NonUnitDims(array->shape().dims());
     return {b,
             b.Broadcast(b.Reshape(block.Take(array, 2, 3), Permute(dims, varying)), dims, varying)};
   }
   Term SumLikeBias(Builder& b, Term x) const {
-    const Dims repeated = OtherDims(4, VaryingDims(*in_.bias));
+    const Dims repeated = OtherDims(4, NonUnitDims(in_.bias->shape().dims()));
     if (repeated.empty()) return x;
     Dims dims = x.value()->shape().dims();
     for (const int64_t dimension : repeated) dims[dimension] = 1;
@@ -284,7 +278,7 @@ class Expansion {
   const ElementType wide_;
   const double hidden_;
   const Dims rows_;
-  const int64_t key_position_;  // The dimension.
+  const int64_t key_position_;  // The dimension of keys and values that counts positions.
   Builder b_;
   Instruction* const query_;
 };

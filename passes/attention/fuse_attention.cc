@@ -6,7 +6,7 @@
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/attention/notes.h"
-#include "ferry/passes/attention/replace_matches.h"
+#include "ferry/passes/attention/replace_match.h"
 #include "ferry/passes/simplify/dce.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"

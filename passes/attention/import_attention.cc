@@ -57,6 +57,8 @@ absl::StatusOr<Settings> ReadSettings(const Instruction& call, bool is_gradient)
   if (!is_causal && !settings.has_lengths && mask != "NO_MASK" && !mask.is_null()) {
     return Refuse(call, Cat("the mask_type ", mask.dump(-1, ' ', true), " is not supported"));
   }
+  settings.attrs.has_bias = call.attrs<CustomCallAttrs>().target.find("Bias") != std::string::npos;
+  settings.attrs.bias_is_mild = settings.attrs.has_bias;  // The call asks for cuDNN's arithmetic.
   if (is_causal) settings.attrs.band.highest = 0;
   if (const double window = number("sliding_window_length"); window >= 1) {
     settings.attrs.band.lowest = 1 - static_cast<int64_t>(std::min<double>(window, kFarthestBand));
@@ -123,9 +125,7 @@ class Importer {
   }
 
  private:
-  bool HasExpectedForm() {
-    attrs_.has_bias = call_.attrs<CustomCallAttrs>().target.find("Bias") != std::string::npos;
-    attrs_.bias_is_mild = attrs_.has_bias;  // The program asked for cuDNN's arithmetic.
+  bool HasExpectedForm() const {
     const int64_t arrays = (is_gradient_ ? 6 : 3) + (attrs_.has_bias ? 1 : 0);
     const int64_t results = std::ssize(call_.shape().elements()) - 1;
     const bool has_results = is_gradient_ ? results == 3 || (results == 4 && attrs_.has_bias)

@@ -1,6 +1,5 @@
 #include "ferry/passes/attention/mask_as_bias.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 

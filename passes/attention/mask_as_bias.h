@@ -6,7 +6,7 @@
 
 namespace ferry {
 
-// Builds the same results from the call that WithMaskAsBias describes.
+// Builds the same results from the call that WithMaskAsBias of cost/attention_cost.h describes.
 Instruction* TurnMaskIntoBias(const Instruction& masked);
 
 }  // namespace ferry

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 #include "ferry/ir/attention.h"
@@ -12,7 +11,7 @@
 namespace ferry::attention {
 namespace {
 
-// Instructions, for one mask.
+// The most instructions that are read for one mask.
 constexpr int kBudget = 200;
 // Larger constants could make 32-bit arithmetic on positions wrap.
 constexpr int64_t kLargestConstant = kFarthestBand / 256;

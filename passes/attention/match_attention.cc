@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ferry/ir/attention.h"
 #include "ferry/passes/analysis/queries.h"
@@ -15,15 +16,13 @@
 namespace ferry::attention {
 namespace {
 
-// From the product to the exponential.
+// The most instructions between the product and the exponential.
 constexpr int kLongestChain = 32;
 // Beyond this, two plain products beat a fused kernel's short ones.
 constexpr int64_t kLargestHead = 1024;
 
 bool HasWideFloats(const Instruction& dot) {
-  const auto is_wide = [](const Instruction* it) {
-    return IsFloat(it->shape().type()) && ByteWidth(it->shape().type()) >= 2;
-  };
+  const auto is_wide = [](const Instruction* it) { return IsWideFloat(it->shape()); };
   return is_wide(&dot) && std::ranges::all_of(dot.operands(), is_wide);
 }
 
@@ -122,11 +121,8 @@ class Matcher {
     match_.query = sides->of_rows;
     match_.key = sides->of_keys;
     for (const ScoreAlgebra::Exit& exit : algebra_.exits()) {
-      if (exit.user != nullptr && !Takes(*exit.value, *exit.user) && !ReplacesAllOf(exit.value)) {
-        return absl::UnimplementedError(Obstacle(exit));
-      }
-      if (exit.user == nullptr && !ReplacesAllOf(exit.value))
-        return absl::UnimplementedError(Obstacle(exit));
+      if (exit.user != nullptr && Takes(*exit.value, *exit.user)) continue;
+      if (!ReplacesAllOf(exit.value)) return absl::UnimplementedError(Obstacle(exit));
     }
     if (!value_ || links_.DependsOn(*value_->source, *match_.product)) {
       return absl::UnimplementedError("its values come from its own scores");

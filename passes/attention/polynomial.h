@@ -1,6 +1,6 @@
+// The arithmetic in which score_algebra.h compares the spellings of a softmax.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 

@@ -1,6 +1,5 @@
 #include "ferry/passes/attention/rewrite_attention.h"
 
-#include "ferry/ir/attention.h"
 #include "ferry/passes/attention/blocked_attention.h"
 #include "ferry/passes/attention/mask_as_bias.h"
 #include "ferry/passes/attention/notes.h"

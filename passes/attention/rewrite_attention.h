@@ -6,7 +6,9 @@
 
 namespace ferry {
 
-// Expands the attention operations that no library takes, and notes the form of each.
+// Gives each attention operation the form in which it will run, and notes which. One that a library
+// takes stays, though for cuDNN its mask becomes a bias. Any other becomes a loop over blocks.
+// Runs after the plan, and before rewrite-dots.
 absl::StatusOr<bool> RewriteAttention(Module& module, const CompileOptions& options);
 
 }  // namespace ferry

@@ -132,7 +132,7 @@ std::optional<ScoreAlgebra::Value> ScoreAlgebra::OfReduction(Instruction& op,
 }
 
 std::optional<Polynomial> ScoreAlgebra::OfElementwise(const Instruction& op, const Frame& frame) {
-  if (!IsFloat(op.shape().type()) || ByteWidth(op.shape().type()) < 2) return std::nullopt;
+  if (!IsWideFloat(op.shape())) return std::nullopt;
   const auto x = [&](int64_t i) { return OfOperand(op.operand(i), frame); };
   if (OnlyRounds(op)) return x(0);
   switch (op.opcode()) {
@@ -183,7 +183,7 @@ std::optional<Polynomial> ScoreAlgebra::OfSelect(const Instruction& op, const Fr
       NumberOf({Kind::kHidden, true, kept, {}, {choice->conditions, score}}));
 }
 
-// As the gradient of an absolute value does.
+// Whether `test` is `x >= 0` for an x that is always positive, as in the gradient of `abs(x)`.
 bool ScoreAlgebra::TestsSignOfPositive(const Instruction& test) const {
   const Value* result = Find(&test);
   if (result == nullptr || result->polynomial.terms().size() != 1) return false;

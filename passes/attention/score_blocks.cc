@@ -1,10 +1,8 @@
 #include "ferry/passes/attention/score_blocks.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "ferry/passes/analysis/layer_stacks.h"
-#include "ferry/support/math.h"
 
 namespace ferry {
 

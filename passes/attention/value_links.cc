@@ -9,7 +9,6 @@
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/queries.h"
-#include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/rewriting/loop_building.h"
 #include "ferry/passes/rewriting/replay.h"
 
@@ -18,10 +17,6 @@ namespace {
 
 // Pairs of instructions. Enough for a rotary embedding that jax.checkpoint has repeated.
 constexpr int kComparisonBudget = 400;
-
-bool IsWideFloat(const Shape& shape) {
-  return IsFloat(shape.type()) && ByteWidth(shape.type()) >= 2;
-}
 
 // What has to be stacked and repeated for the backward body to have `values`.
 std::optional<ResidualCut> CutFor(const ScanPair& pair, const Instructions& values) {
@@ -53,6 +48,10 @@ std::optional<ResidualCut> CutFor(const ScanPair& pair, const Instructions& valu
 }
 
 }  // namespace
+
+bool IsWideFloat(const Shape& shape) {
+  return IsFloat(shape.type()) && ByteWidth(shape.type()) >= 2;
+}
 
 bool OnlyRounds(const Instruction& instruction) {
   if (instruction.Is(Opcode::kReducePrecision)) {
@@ -153,7 +152,8 @@ bool ValueLinks::AreAlike(const View& a, const View& b) const {
   return first.frame == second.frame && ComputeAlike(first.source, second.source, budget);
 }
 
-// In row-major order.
+// Whether both give the same elements in row-major order, by the same operations on the same
+// values.
 bool ValueLinks::ComputeAlike(const Instruction* a, const Instruction* b, int& budget) const {
   for (const Instruction** it : {&a, &b}) {
     for (const Instruction* earlier = *it; earlier != nullptr;) {

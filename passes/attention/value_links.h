@@ -53,6 +53,9 @@ class ValueLinks {
 // Goes back through reshapes, transposes and broadcasts alone.
 View SkipRearrangements(View view);
 
+// Whether its elements are floats of 16 bits or more.
+bool IsWideFloat(const Shape& shape);
+
 // Whether it at most rounds its operand to another float of 16 bits or more.
 bool OnlyRounds(const Instruction& instruction);
 

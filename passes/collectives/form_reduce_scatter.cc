@@ -1,6 +1,5 @@
 #include "ferry/passes/collectives/form_reduce_scatter.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>

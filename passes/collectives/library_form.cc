@@ -117,6 +117,7 @@ class Rewriter {
       return b_.Binary(kComplex, Reduce(b_.Unary(kReal, x), dims),
                        Reduce(b_.Unary(kImag, x), dims));
     }
+    // kMap stands for any other reducer, which no library has.
     const auto [reduction, wide] = Widened(simple.value_or(kMap), type);
     if (!IsLibraryReduction(reduction, wide)) return ReduceHere(x, dims);
     Builder reducer(op_.module().AddComputation(Spelling(reduction)), &op_);

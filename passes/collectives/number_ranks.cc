@@ -1,7 +1,5 @@
 #include "ferry/passes/collectives/number_ranks.h"
 
-#include <algorithm>
-
 #include "ferry/ir/builder.h"
 #include "ferry/ir/devices.h"
 #include "ferry/ir/verifier.h"

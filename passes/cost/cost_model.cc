@@ -7,7 +7,6 @@
 #include "ferry/ir/attention.h"
 #include "ferry/ir/computation.h"
 #include "ferry/ir/convolution.h"
-#include "ferry/ir/devices.h"
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/geometry.h"
 #include "ferry/passes/analysis/kernels/kernel_analysis.h"

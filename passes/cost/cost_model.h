@@ -16,7 +16,7 @@ double EstimateSeconds(const Instruction& instruction, const CompileOptions& opt
 // Operations a second, in a matrix product of factors of `type`.
 double MatrixRate(ElementType type, Precision precision, const CompileOptions& options);
 
-// For that many simple instructions within a kernel, as fusion/work.h counts them.
+// For that many simple instructions within a kernel, as analysis/kernels/work.h counts them.
 double ArithmeticSeconds(double instructions, const Hardware& hardware);
 
 // The bytes of a host call's device operands and device results, which the runtime stages.

@@ -40,7 +40,7 @@ int64_t DeviceBytes(const Shape& shape) {
   return bytes;
 }
 
-// The accumulators and whole operands of a tile loop, and the tiles that it puts together.
+// The operands that every iteration of a tile loop reads whole. Zero for other loops.
 int64_t TileStateBytes(const Instruction& loop) {
   int64_t bytes = 0;
   for (int64_t slot = 0; IsTileLoop(loop) && slot < loop.shape().elements().size(); ++slot) {

@@ -76,7 +76,8 @@ Instruction* Reverse(Builder& b, Instruction* x, Dims dimensions) {
   return b.Op(Opcode::kReverse, x->shape(), {x}, DimensionsAttrs{std::move(dimensions)});
 }
 
-// Also resets the steps that are never taken.
+// Reverses the kernel instead of the window. Also sets to 1 each stride or dilation along an axis
+// of one element, where it has no effect.
 Instruction* Unreverse(Builder& b, Parts parts) {
   const Window original = parts.attrs.window;
   Dims reversed;

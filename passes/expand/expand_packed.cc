@@ -13,6 +13,7 @@
 #include "ferry/passes/analysis/splits.h"
 #include "ferry/passes/expand/nibbles.h"
 #include "ferry/passes/expand/packed_boxes.h"
+#include "ferry/passes/rewriting/overwrite.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"
 
@@ -63,7 +64,7 @@ absl::flat_hash_set<const Computation*> ScalarComputations(const Module& module)
 // asks for it, so arithmetic packs nothing between its steps and a view unpacks nothing.
 class Expander {
  public:
-  // A scalar computation takes and gives values, and any other bytes.
+  // A scalar computation takes and gives values. Any other takes and gives bytes.
   Expander(Computation& computation, bool is_scalar)
       : computation_(computation),
         is_scalar_(is_scalar),
@@ -252,16 +253,12 @@ class Expander {
   // Only one that overwrites, as the write of a token to a quantised cache does.
   std::optional<PackedForms> MoveScatter(Instruction& op) {
     const auto& scatter = op.attrs<ScatterAttrs>();
-    if (op.operand_count() != 3 || op.callee()->root() != op.callee()->parameter(1) ||
+    if (op.operand_count() != 3 || !Overwrites(*op.callee()) ||
         !MovesWholeRows(op.shape(), ShapeOf(op.operand(2)), scatter.update_window_dims,
                         Joined(scatter.inserted_window_dims, scatter.input_batching_dims))) {
       return std::nullopt;
     }
-    Builder overwrite(op.module().AddComputation("overwrite"), &op);
-    const Shape byte = Shape::Scalar(ElementType::kU8);
-    overwrite.Parameter(byte, "old");
-    overwrite.computation()->set_root(overwrite.Parameter(byte, "new"));
-    op.SetCallees({overwrite.computation()});
+    op.SetCallees({AddOverwriter(op, ElementType::kU8)});
     op.SetOperands({Bytes(op.operand(0)), Values(op.operand(1)), Bytes(op.operand(2))});
     op.mutable_shape() = StorageShape(op.shape());
     return PackedForms{.bytes = &op};

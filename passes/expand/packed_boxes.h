@@ -12,7 +12,7 @@ struct PackedForms {
   Instruction* values = nullptr;
 };
 
-// These give bytes if the box begins and ends with one, and else values; on the device either way.
+// These give bytes if the box is whole bytes, and else values. Either is on the device.
 PackedForms SlicePacked(Builder& b, Instruction* bytes, const Shape& whole, const SliceAttrs& box);
 PackedForms DynamicSlicePacked(Builder& b, Instruction* bytes, const Shape& whole,
                                InstructionSpan starts, DimSpan sizes);

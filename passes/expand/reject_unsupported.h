@@ -5,8 +5,8 @@
 
 namespace ferry {
 
-// Fails with a located error on a module for several devices, or on an unknown custom call.
-// Never changes the module.
+// Fails with a located error on a module that is not one device's share (see VerifyDevices), or on
+// an unknown custom call. Never changes the module.
 absl::StatusOr<bool> RejectUnsupported(Module& module);
 
 }  // namespace ferry

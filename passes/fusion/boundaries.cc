@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/kernels/kernel_analysis.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
@@ -16,13 +17,9 @@ bool HasDynamicStarts(const Instruction& instruction) {
   return instruction.Is(Opcode::kDynamicSlice) || instruction.Is(Opcode::kDynamicUpdateSlice);
 }
 
-bool HasControlDependencies(const Instruction* instruction) {
-  return !instruction->control_predecessors().empty() || !instruction->control_successors().empty();
-}
-
 bool ComputesOnDevice(const Instruction& instruction) {
   return HasIndexedForm(instruction) && !instruction.is_host_compute() &&
-         !HasControlDependencies(&instruction) && IsDeviceArray(ArrayShape(instruction)) &&
+         !HasControlEdges(instruction) && IsDeviceArray(ArrayShape(instruction)) &&
          ElementCount(instruction) > 0 &&
          std::ranges::all_of(instruction.operands(), [](const Instruction* operand) {
            return IsDeviceArray(operand->shape());
@@ -32,7 +29,7 @@ bool ComputesOnDevice(const Instruction& instruction) {
 // A variadic reduction is fused together with the instructions that take it apart.
 bool IsOnlyTakenApart(const Instruction& tuple) {
   return !tuple.is_root() && std::ranges::all_of(tuple.users(), [](const Instruction* user) {
-    return user->Is(Opcode::kGetTupleElement) && !HasControlDependencies(user);
+    return user->Is(Opcode::kGetTupleElement) && !HasControlEdges(*user);
   });
 }
 

@@ -36,7 +36,7 @@ class ContractionGraph {
     std::vector<Node> successors;
   };
 
-  // The nodes ranked between the two that `start` reaches along `edges`, in order of rank. Empty
+  // The nodes ranked between the two that `start` reaches along `edges`, in order of rank. Unset
   // if one of them leads on to `goal`, or if the search gives up.
   std::optional<std::vector<Node>> Between(Node start, Node goal, std::vector<Node> Entry::* edges);
 

@@ -113,7 +113,8 @@ class Outliner {
   std::vector<std::pair<Instruction*, Instruction*>> replacements_;
 };
 
-// Follows the chunks, a 32nd of the spare memory, since a plan's limit may yet be lowered.
+// Derived from the chunk size, about a 32nd of the spare memory, and not from the limit: the search
+// may lower a plan's limit without fusing again.
 std::optional<int64_t> RoomForKernel(const CompileOptions& options) {
   constexpr int64_t kChunksInKernel = 8;
   if (!options.device_memory_limit) return std::nullopt;

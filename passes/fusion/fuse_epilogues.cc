@@ -8,6 +8,7 @@
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/kernels/gemm_epilogue.h"
 #include "ferry/passes/analysis/kernels/gemm_mapping.h"
+#include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/fusion/materialization.h"
 
 namespace ferry {
@@ -49,11 +50,6 @@ ByResult<std::vector<Candidate>> FindCandidates(InstructionSpan post_order,
     }
   }
   return candidates;
-}
-
-const Instruction* BeforeReshapes(const Instruction* value) {
-  while (value->Is(Opcode::kReshape)) value = value->operand(0);
-  return value;
 }
 
 void Absorb(const Candidate& candidate) {
@@ -98,8 +94,8 @@ bool FuseIn(Computation& computation, const FusionBoundaries& boundaries,
   // An addend must cost no kernel: it is in memory anyway, or another product's call can make it.
   // One that is loaded from the host is left to a kernel, which can take it in pieces.
   ByResult<const Candidate*> makers;
-  const auto is_at_hand = [&](const Instruction* addend) {
-    addend = BeforeReshapes(addend);
+  const auto is_at_hand = [&](Instruction* addend) {
+    addend = SkipReshapes(addend);
     return makers.contains(addend) || (!plan.at(addend).inlined && !TransferDirection(*addend));
   };
   for (const Instruction* value : post_order) {
@@ -107,7 +103,7 @@ bool FuseIn(Computation& computation, const FusionBoundaries& boundaries,
     if (found == candidates.end()) continue;
     // Of two products in a sum, the later one does the adding.
     for (const Candidate& candidate : found->second) {
-      const Instruction* addend = candidate.epilogue.addend;
+      Instruction* addend = candidate.epilogue.addend;
       if (addend == nullptr || is_at_hand(addend)) makers[value] = &candidate;
     }
   }
@@ -118,8 +114,8 @@ bool FuseIn(Computation& computation, const FusionBoundaries& boundaries,
     const auto maker = makers.find(value);
     if (value->removed() || maker == makers.end()) continue;
     if (plan.at(value).inlined && !addends.contains(value)) continue;
-    const Instruction* addend = maker->second->epilogue.addend;
-    if (addend != nullptr) addends.insert(BeforeReshapes(addend));
+    Instruction* addend = maker->second->epilogue.addend;
+    if (addend != nullptr) addends.insert(SkipReshapes(addend));
     Absorb(*maker->second);
     changed = true;
   }
@@ -129,7 +125,8 @@ bool FuseIn(Computation& computation, const FusionBoundaries& boundaries,
 }  // namespace
 
 absl::StatusOr<bool> FuseEpilogues(Module& module, const CompileOptions& options) {
-  // hipBLAS has none. On the CPU they save little, and without them no plan changes a bit.
+  // hipBLAS has no epilogues. On the CPU they save little, and without them every plan gives the
+  // same bits.
   const Target::Kind kind = options.target.kind;
   if (kind != Target::Kind::kNvidia && kind != Target::Kind::kSimt) return false;
   const FusionBoundaries boundaries(module);

@@ -9,6 +9,7 @@
 
 namespace ferry {
 
+// In the order in which the pipeline runs them. Several make dots, so rewrite-dots comes last.
 std::vector<Pass> LibraryPasses() {
   return {
       {"rewrite-convolutions", "Turn convolutions into library calls, or patches and dots",

@@ -4,7 +4,9 @@
 #include "ferry/passes/library/convolution_patches.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/kernels/library_types.h"
@@ -70,15 +72,11 @@ class PatchProducts {
            window_[i].pad_low;
   }
 
-  static Instruction* With(Builder& b, Opcode opcode, Instruction* x, int64_t value) {
-    return b.Binary(opcode, x, b.Broadcast(b.Integer(value, x->shape().type()), x->shape().dims()));
-  }
-
   // Coordinate `i` of each of `numbers`, which count through `sizes`, times `step`.
   static Instruction* Coordinate(Builder& b, Instruction* numbers, DimSpan sizes, size_t i,
                                  int64_t step) {
-    Instruction* x = With(b, Opcode::kDivide, numbers, RowMajorStrides(sizes)[i]);
-    return With(b, Opcode::kMultiply, With(b, Opcode::kRemainder, x, sizes[i]), step);
+    Instruction* x = b.WithInteger(Opcode::kDivide, numbers, RowMajorStrides(sizes)[i]);
+    return b.WithInteger(Opcode::kMultiply, b.WithInteger(Opcode::kRemainder, x, sizes[i]), step);
   }
 
   // As [group, row, tap and feature]. Padding is masked, so the input is not copied.
@@ -95,17 +93,17 @@ class PatchProducts {
     for (size_t i = 0; i < window_.size(); ++i) {
       const int64_t size = input_dims_[i + 1];
       Instruction* corner = Coordinate(b, row, row_sizes, i + 1, window_[i].stride);
-      corner =
-          b.Broadcast(With(b, Opcode::kSubtract, corner, window_[i].pad_low), shape.dims(), {0});
+      corner = b.Broadcast(b.WithInteger(Opcode::kSubtract, corner, window_[i].pad_low),
+                           shape.dims(), {0});
       Instruction* offset = Coordinate(b, tap, taps_, i, window_[i].window_dilation);
       Instruction* at = b.Binary(Opcode::kAdd, corner, b.Broadcast(offset, shape.dims(), {1}));
       if (window_[i].pad_low > 0 || Reach(i) >= size) {
         Instruction* nearest =
-            With(b, Opcode::kMinimum, With(b, Opcode::kMaximum, at, 0), size - 1);
+            b.WithInteger(Opcode::kMinimum, b.WithInteger(Opcode::kMaximum, at, 0), size - 1);
         Instruction* same = b.Compare(Comparison::kEq, std::exchange(at, nearest), nearest);
         is_inside = is_inside == nullptr ? same : b.Binary(Opcode::kAnd, is_inside, same);
       }
-      pixel = b.Binary(Opcode::kAdd, With(b, Opcode::kMultiply, pixel, size), at);
+      pixel = b.Binary(Opcode::kAdd, b.WithInteger(Opcode::kMultiply, pixel, size), at);
     }
     const Dims dims = {groups_, rows, shape.dim(1), features_};
     Instruction* patches = b.Op(

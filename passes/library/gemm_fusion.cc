@@ -102,7 +102,7 @@ std::vector<Access> ResultAccesses(const Instruction& dot) {
   });
 }
 
-struct Plan {
+struct GemmAccesses {
   Access lhs;
   Access rhs;
   Access result;
@@ -110,16 +110,16 @@ struct Plan {
   int64_t copied_bytes() const { return lhs.copied_bytes + rhs.copied_bytes + result.copied_bytes; }
 };
 
-std::optional<Plan> CheapestPlan(const Instruction& dot) {
+std::optional<GemmAccesses> CheapestAccesses(const Instruction& dot) {
   const std::vector<Access> lhs_accesses = OperandAccesses(dot, 0);
   const std::vector<Access> rhs_accesses = OperandAccesses(dot, 1);
-  std::optional<Plan> best;
+  std::optional<GemmAccesses> best;
   for (const Access& result : ResultAccesses(dot)) {
     for (const Access& lhs : lhs_accesses) {
       for (const Access& rhs : rhs_accesses) {
         const int64_t copied_bytes = lhs.copied_bytes + rhs.copied_bytes + result.copied_bytes;
         if (best && best->copied_bytes() <= copied_bytes) continue;
-        if (MapsToGemm(dot, lhs.view, rhs.view, result.view)) best = Plan{lhs, rhs, result};
+        if (MapsToGemm(dot, lhs.view, rhs.view, result.view)) best = GemmAccesses{lhs, rhs, result};
       }
     }
   }
@@ -147,16 +147,16 @@ Instruction* ReadOperand(Instruction* operand, const Access& access, Builder& bo
 }  // namespace
 
 Instruction* FuseGemm(Instruction& dot) {
-  const std::optional<Plan> plan = CheapestPlan(dot);
-  if (!plan) return nullptr;
+  const std::optional<GemmAccesses> chosen = CheapestAccesses(dot);
+  if (!chosen) return nullptr;
   Computation* callee = dot.module().AddComputation("gemm");
   Builder body(callee, &dot);
   Instructions inputs;
-  Instruction* lhs = ReadOperand(dot.operand(0), plan->lhs, body, inputs);
-  Instruction* rhs = ReadOperand(dot.operand(1), plan->rhs, body, inputs);
+  Instruction* lhs = ReadOperand(dot.operand(0), chosen->lhs, body, inputs);
+  Instruction* rhs = ReadOperand(dot.operand(1), chosen->rhs, body, inputs);
   callee->set_root(callee->AddClone(dot, {lhs, rhs}));
   Instruction* last = &dot;
-  for (Instruction* view : plan->result.absorbed) {
+  for (Instruction* view : chosen->result.absorbed) {
     callee->set_root(callee->AddClone(*view, {callee->root()}));
     last = view;
   }

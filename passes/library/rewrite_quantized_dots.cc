@@ -142,7 +142,7 @@ bool FusesIntoReduction(const Dequantization& widening) {
   });
 }
 
-bool RewriteDots(Computation& computation, const CompileOptions& options);
+bool RewriteComputation(Computation& computation, const CompileOptions& options);
 
 bool RewriteDot(Instruction* dot, const CompileOptions& options) {
   const auto size = [&](int64_t side) { return dot->operand(side)->shape().element_count(); };
@@ -168,7 +168,7 @@ bool RewriteDot(Instruction* dot, const CompileOptions& options) {
     const Instruction* loop = TileDequantization(*dot, side, *widening, options);
     if (loop == nullptr) continue;
     // One unit of the axis, such as an expert, may still be too large.
-    RewriteDots(*loop->while_body(), options);
+    RewriteComputation(*loop->while_body(), options);
     return true;
   }
   return changed;
@@ -179,7 +179,7 @@ bool RewriteRaggedDot(Instruction& dot, const CompileOptions& options) {
   return widening && TileDequantization(dot, 1, *widening, options) != nullptr;
 }
 
-bool RewriteDots(Computation& computation, const CompileOptions& options) {
+bool RewriteComputation(Computation& computation, const CompileOptions& options) {
   bool changed = false;
   for (Instruction* op : computation.PostOrder()) {
     const bool is_dot = op->Is(Opcode::kDot) || op->Is(Opcode::kRaggedDot);
@@ -197,7 +197,7 @@ absl::StatusOr<bool> RewriteQuantizedDots(Module& module, const CompileOptions& 
   for (Computation* computation : std::views::reverse(computations)) {
     // A plan's loop over tiles of the other operand takes this one whole.
     changed |= SinkDequantizationIntoLoops(*computation, options);
-    changed |= RewriteDots(*computation, options);
+    changed |= RewriteComputation(*computation, options);
   }
   return changed;
 }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
 #include "ferry/passes/placement/annotations.h"
 #include "ferry/passes/placement/mover.h"

@@ -1,3 +1,4 @@
+// The step of host-offloader that rewrites the module, once residence.h has placed each leaf.
 #pragma once
 
 #include "ferry/passes/placement/flow_graph.h"

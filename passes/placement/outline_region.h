@@ -5,7 +5,8 @@
 
 namespace ferry {
 
-// Replaces `region`, one of `all`, with a HostExecute call. The regions before it have been.
+// Replaces `region`, one of `all`, with a HostExecute call. The regions before it must have been
+// replaced already.
 absl::Status OutlineRegion(const Instructions& region, const HostRegions& all);
 
 }  // namespace ferry

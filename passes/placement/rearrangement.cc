@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/passes/placement/roles.h"
+#include "ferry/passes/simplify/algebra/rules.h"
 
 namespace ferry {
 namespace {
@@ -21,13 +22,7 @@ Dims LongSizes(const Shape& shape) { return Permute(shape.dims(), LongDimensions
 
 }  // namespace
 
-Dims LongDimensions(const Shape& shape) {
-  Dims dimensions;
-  for (int64_t dim = 0; dim < shape.rank(); ++dim) {
-    if (shape.dim(dim) != 1) dimensions.push_back(dim);
-  }
-  return dimensions;
-}
+Dims LongDimensions(const Shape& shape) { return NonUnitDims(shape.dims()); }
 
 std::optional<Dims> LongDimensionOrder(const Instruction& instruction) {
   if (!instruction.Has(kMovesData) || instruction.operand_count() != 1) return std::nullopt;

@@ -8,6 +8,7 @@
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/placement/flow_graph.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
 namespace {
@@ -131,8 +132,8 @@ void DropUnreadFills(Module& module, InstructionSpan fills) {
     if (!MayBeRead(graph, *fill)) unread.push_back(fill);
   }
   for (Instruction* fill : unread) {
-    fill->ReplaceAllUsesWith(Builder(fill).Op(Opcode::kCustomCall, fill->shape(), {},
-                                              CustomCallAttrs{std::string(kAllocateBuffer)}));
+    Builder b(fill);
+    fill->ReplaceAllUsesWith(Uninitialized(b, fill->shape()));
     fill->parent()->RemoveIfDead(fill);
   }
 }

@@ -38,7 +38,7 @@ struct Plan {
 
   // A scan whose backward pass starts again from the state before each segment of iterations.
   struct Checkpoint {
-    Name stack;  // One of the updates in the forward body.
+    Name stack;  // The update of the scan's first stack, in the forward body.
     int64_t segment = 1;
     std::string summary;
   };

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/geometry.h"
 
 namespace ferry {
@@ -23,7 +24,7 @@ bool TakesSmallPart(const Instruction& slice) {
 
 class Growth {
  public:
-  // With a loop, only light work joins, and nothing else that depends on the loop.
+  // With `stacks`, only light work joins, and it may depend on their loop only by reading layers.
   Growth(const RegionFinder& finder, int64_t elements, const LayerStacks* stacks = nullptr)
       : finder_(finder), elements_(elements), stacks_(stacks) {}
 

@@ -1,6 +1,5 @@
 #include "ferry/passes/planning/residual_cut.h"
 
-#include <algorithm>
 #include <limits>
 #include <utility>
 

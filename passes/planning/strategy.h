@@ -9,7 +9,7 @@ namespace ferry {
 // The few figures from which all of a plan's decisions follow. The search varies them.
 struct Strategy {
   int64_t device_bytes = 0;
-  // Of a byte in a scan's stack; see CompileOptions. Unset, scans stack what they were written to.
+  // Of a byte in a scan's stack; see CompileOptions. Unset, scans keep the stacks that they have.
   std::optional<int64_t> price;
   // Intermediates above this size are tiled, and work on whole stacks moves into their loops.
   std::optional<int64_t> tile_bytes;

@@ -1,7 +1,7 @@
 #include "ferry/passes/planning/tile_choice.h"
 
 #include <algorithm>
-#include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "ferry/passes/analysis/geometry.h"

@@ -1,6 +1,5 @@
 #include "ferry/passes/rewriting/group_bounds.h"
 
-#include <algorithm>
 #include <limits>
 
 namespace ferry {

@@ -1,12 +1,13 @@
 #include "ferry/passes/rewriting/replay.h"
 
-#include <string>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/decisions.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/rewriting/loop_building.h"
 
 namespace ferry {
 namespace {
@@ -14,12 +15,6 @@ namespace {
 Dims WithLayers(int64_t count, Dims dims) {
   dims.insert(dims.begin(), count);
   return dims;
-}
-
-Instructions LayerStarts(Builder& builder, Instruction* layer, const Shape& stack) {
-  Instructions starts(stack.rank(), builder.Integer(0, layer->shape().type()));
-  starts[0] = layer;
-  return starts;
 }
 
 class Replayer {
@@ -67,15 +62,13 @@ class Replayer {
     const Dims& dims = value->shape().dims();
     const Shape shape(value->shape().type(), WithLayers(pair_.layer_count, dims));
     Builder outside(loop.parent(), value);
-    const int64_t slot = AppendInvariantSlot(
-        loop,
-        outside.Op(Opcode::kCustomCall, shape, {}, CustomCallAttrs{std::string(kAllocateBuffer)}));
+    const int64_t slot = AppendInvariantSlot(loop, Uninitialized(outside, shape));
     Builder inside(value);
     Instruction* next_state = loop.while_body()->root();
     next_state->SetOperand(
         slot, inside.DynamicUpdateSlice(next_state->operand(slot),
                                         inside.Reshape(value, WithLayers(1, dims)),
-                                        LayerStarts(inside, pair_.written_layer, shape)));
+                                        StartsAlong(inside, shape, 0, pair_.written_layer)));
     return outside.GetTupleElement(&loop, slot);
   }
 
@@ -86,7 +79,7 @@ class Replayer {
     Dims sizes = stack->shape().dims();
     sizes[0] = 1;
     Builder builder(&body_, value);
-    const Instructions starts = LayerStarts(builder, pair_.read_layer, stack->shape());
+    const Instructions starts = StartsAlong(builder, stack->shape(), 0, pair_.read_layer);
     return builder.Reshape(builder.DynamicSlice(stack, starts, sizes), value->shape().dims());
   }
 

@@ -1,3 +1,4 @@
+// Recomputing values of a forward scan's body in the body of its backward scan.
 #pragma once
 
 #include "ferry/passes/analysis/scan_pairs.h"

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ferry/ir/builder.h"
-#include "ferry/passes/cost/cost_model.h"
+#include "ferry/passes/analysis/engines.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

@@ -1,6 +1,5 @@
 #include "ferry/passes/schedule/forward_slices.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"

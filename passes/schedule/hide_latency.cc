@@ -35,7 +35,7 @@ int64_t SpareBytes(const MemoryUsage& memory, const CompileOptions& options) {
   return std::max(memory.peak_bytes() / 3, 2 * largest_transfer);
 }
 
-// Each only once: under a tight limit nothing is spare, and nearly all are the same.
+// Without repeats: under a tight limit nothing is spare, and nearly all budgets are the same.
 std::vector<OverlapBudget> BudgetsToTry(const OverlapProblem& problem, int64_t spare,
                                         bool takes_all) {
   const int64_t base = std::ranges::max(problem.profile);

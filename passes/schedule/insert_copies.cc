@@ -16,7 +16,7 @@ namespace {
 // A swap of two loop slots takes two rounds, and a copy can change what a conditional lends its
 // branches. More rounds than this would be a bug.
 constexpr int kMaxRounds = 64;
-// In these first ones, a copy of a view may spare that of its array.
+// In this many first rounds, copying a small view is tried before copying its whole array.
 constexpr int kViewRounds = 4;
 
 Instruction* Duplicate(Instruction* leaf) {

@@ -6,7 +6,7 @@
 namespace ferry {
 
 // Adds the copies without which the schedule could not update buffers in place, carry loop state
-// or deliver results: those that analysis/aliasing.h asks for, until it asks for none.
+// or deliver results: those that analysis/buffers/aliasing.h asks for, until it asks for none.
 absl::StatusOr<bool> InsertCopies(Module& module);
 
 }  // namespace ferry

@@ -7,8 +7,8 @@
 
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/buffers/dataflow.h"
+#include "ferry/passes/analysis/engines.h"
 #include "ferry/passes/analysis/plain_steps.h"
-#include "ferry/passes/cost/cost_model.h"
 #include "ferry/passes/cost/unfused_estimates.h"
 #include "ferry/passes/planning/plan.h"
 #include "ferry/passes/schedule/update_order.h"

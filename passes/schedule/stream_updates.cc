@@ -9,8 +9,9 @@
 #include "ferry/ir/builder.h"
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/buffers/dataflow.h"
+#include "ferry/passes/analysis/dependencies.h"
+#include "ferry/passes/analysis/engines.h"
 #include "ferry/passes/analysis/queries.h"
-#include "ferry/passes/cost/cost_model.h"
 #include "ferry/passes/schedule/elementwise_body.h"
 #include "ferry/passes/schedule/flat_arrays.h"
 #include "ferry/support/math.h"
@@ -31,8 +32,7 @@ struct Member {
 };
 
 bool IsLoneElementwise(const Instruction& step) {
-  return step.Has(kElementwise) && IsOnDevice(step) && step.control_predecessors().empty() &&
-         step.control_successors().empty();
+  return step.Has(kElementwise) && IsOnDevice(step) && !HasControlEdges(step);
 }
 
 std::optional<Member> AsMember(Instruction* step) {

@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/builder.h"
+#include "ferry/passes/analysis/engines.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/slices.h"
-#include "ferry/passes/cost/cost_model.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,6 @@
 #include "ferry/passes/simplify/cse.h"
 
 #include <algorithm>
-#include <tuple>
 #include <variant>
 
 #include "absl/container/flat_hash_map.h"

@@ -1,6 +1,5 @@
 #include "ferry/passes/simplify/fold_constants.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 

@@ -1,5 +1,6 @@
 #include "ferry/passes/simplify/inline_calls.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -90,7 +91,8 @@ bool InlineSharedTrees(Module& module) {
       for (Instruction* call : computation->PostOrder()) {
         if (!is_tree_call(call)) continue;
         Instruction*& result = results[{call->callee(), call->operands()}];
-        // Held by a tuple, it follows the replacement of a call that it may be.
+        // The result may itself be a call, which a later round replaces. As the operand of a tuple
+        // it is then updated.
         if (result == nullptr) {
           result = Builder(call).Tuple({InlineBefore(*call, *call->callee(), call->operands())});
         }

@@ -102,9 +102,10 @@ bool Merge(Instruction& loop, const Instruction& result, const Module& module) {
 
 absl::StatusOr<bool> ScanInPlace(Module& module) {
   bool changed = false;
-  const std::vector<Computation*> steps = module.ControlFlowComputations();
+  const std::vector<Computation*> computations = module.ControlFlowComputations();
   for (Instruction* loop : FlatControlFlow(module)) {
-    if (!loop->Is(Opcode::kWhile) || std::ranges::count(steps, loop->parent()) == 0) continue;
+    if (!loop->Is(Opcode::kWhile) || std::ranges::count(computations, loop->parent()) == 0)
+      continue;
     for (const Instruction* result : loop->users()) changed |= Merge(*loop, *result, module);
   }
   return changed;

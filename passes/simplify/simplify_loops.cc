@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "ferry/ir/builder.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/queries.h"
+#include "ferry/passes/rewriting/loop_building.h"
 #include "ferry/passes/rewriting/substitution.h"
 
 namespace ferry {
@@ -89,8 +89,8 @@ bool SkipOverwrittenFills(Instruction& loop) {
   for (int64_t slot = 0; slot < init->operand_count(); ++slot) {
     const Instruction* fill = init->operand(slot);
     if (!IsOnDevice(*fill, Opcode::kBroadcast) || !OverwritesSlot(loop, slot)) continue;
-    init->SetOperand(slot, Builder(fill).Op(Opcode::kCustomCall, fill->shape(), {},
-                                            CustomCallAttrs{std::string(kAllocateBuffer)}));
+    Builder b(fill);
+    init->SetOperand(slot, Uninitialized(b, fill->shape()));
     changed = true;
   }
   return changed;

@@ -9,6 +9,7 @@
 #include "ferry/passes/analysis/dequantization.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
+#include "ferry/passes/analysis/scan_pairs.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/rewriting/loop_building.h"
 #include "ferry/passes/rewriting/replay.h"

@@ -11,7 +11,7 @@ namespace ferry {
 // narrow form. Runs on flat, simplified loops.
 absl::StatusOr<bool> SinkDequantization(Module& module, const CompileOptions& options);
 
-// The first of those alone. Leaves the loops' old slots unread, for dce.
+// Only the move into loops. Leaves the loops' old slots unread, for dce.
 bool SinkDequantizationIntoLoops(Computation& computation, const CompileOptions& options);
 
 }  // namespace ferry

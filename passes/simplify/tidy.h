@@ -8,10 +8,10 @@
 
 namespace ferry {
 
-// Runs `passes` in turn until none changes anything.
+// Runs `passes` in turn until none changes anything, or for a fixed number of rounds.
 absl::Status Tidy(Module& module, std::initializer_list<absl::StatusOr<bool> (*)(Module&)> passes);
 
-// With all those that simplify arithmetic, tuples and loops.
+// The same, with the passes that simplify arithmetic, tuples and loops, and scan-in-place.
 absl::Status Tidy(Module& module);
 
 }  // namespace ferry

@@ -1,4 +1,5 @@
-// Sizes of a module that no plan has to be made for.
+// Sizes that can be read off a module without planning it. Its boundary is its arguments and
+// results.
 #pragma once
 
 #include <cstdint>

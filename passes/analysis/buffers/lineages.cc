@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "ferry/ir/transfers.h"
 #include "ferry/passes/analysis/buffers/dataflow.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/flat_state.h"
 #include "ferry/passes/analysis/layer_stacks.h"
 #include "ferry/passes/analysis/loop_analysis.h"
@@ -18,10 +19,6 @@ namespace {
 constexpr int64_t kSparseRatio = 4;
 
 bool IsDeviceArray(const Shape& shape) { return shape.is_array() && !shape.on_host(); }
-
-bool IsUnordered(const Instruction& instruction) {
-  return instruction.control_predecessors().empty() && instruction.control_successors().empty();
-}
 
 bool IsOnlyFirstOperand(const Instruction& user, const Instruction& value) {
   return user.operand(0) == &value && std::ranges::count(user.operands(), &value) == 1;
@@ -59,7 +56,7 @@ class LineageFinder {
     for (const Computation* computation : module_.ControlFlowComputations()) {
       for (Instruction* instruction : computation->PostOrder()) {
         if (is_flat.contains(instruction) || IsFlatBarrier(*instruction)) AddSlots(*instruction);
-        if (instruction->Is(Opcode::kCopy) && IsUnordered(*instruction) &&
+        if (instruction->Is(Opcode::kCopy) && !HasControlEdges(*instruction) &&
             TransferDirection(*instruction) == Direction::kHostToDevice) {
           AddValue(instruction, NewPart(instruction->shape()));
         }
@@ -211,7 +208,7 @@ class LineageFinder {
 std::vector<Lineage> FindLineages(const Module& module) { return LineageFinder(module).Find(); }
 
 bool Continues(const Instruction& user, const Instruction& value) {
-  if (!IsOnlyFirstOperand(user, value) || !IsOnDevice(user) || !IsUnordered(user)) return false;
+  if (!IsOnlyFirstOperand(user, value) || !IsOnDevice(user) || HasControlEdges(user)) return false;
   if (user.Is(Opcode::kScatter)) {
     return user.operand_count() == 3 &&
            user.operand(2)->shape().byte_size() * kSparseRatio <= value.shape().byte_size();
@@ -222,7 +219,7 @@ bool Continues(const Instruction& user, const Instruction& value) {
 bool ReadsPart(const Instruction& user, const Instruction& value) {
   if (!IsOnlyFirstOperand(user, value)) return false;
   if (user.Is(Opcode::kGather)) {
-    return IsUnordered(user) &&
+    return !HasControlEdges(user) &&
            user.shape().byte_size() * kSparseRatio <= value.shape().byte_size();
   }
   return user.Is(Opcode::kSlice) || user.Is(Opcode::kDynamicSlice);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "ferry/passes/analysis/dependencies.h"
 #include "ferry/passes/analysis/queries.h"
 
 namespace ferry {
@@ -17,8 +18,7 @@ using enum Opcode;
 constexpr size_t kMaxGeluInstructions = 16;
 
 bool IsPlain(const Instruction& instruction) {
-  return IsOnDevice(instruction) && instruction.control_predecessors().empty() &&
-         instruction.control_successors().empty();
+  return IsOnDevice(instruction) && !HasControlEdges(instruction);
 }
 
 Instruction* OnlyUser(const Instruction& value) {

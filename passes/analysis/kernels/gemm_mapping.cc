@@ -1,19 +1,17 @@
 #include "ferry/passes/analysis/kernels/gemm_mapping.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "ferry/ir/computation.h"
 #include "ferry/ir/diagnostics.h"
+#include "ferry/passes/analysis/kernels/blas_types.h"
 #include "ferry/passes/analysis/kernels/gemm_epilogue.h"
 
 namespace ferry {
 namespace {
-
-constexpr int64_t kMaxBlasInteger = std::numeric_limits<int32_t>::max();
 
 // Matrices narrower than this are slower as a batch than transposed into one.
 constexpr int64_t kMinBatchedWidth = 64;

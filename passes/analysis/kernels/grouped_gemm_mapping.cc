@@ -1,15 +1,12 @@
 #include "ferry/passes/analysis/kernels/grouped_gemm_mapping.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "ferry/ir/ragged_dot.h"
 #include "ferry/passes/analysis/kernels/blas_types.h"
 
 namespace ferry {
 namespace {
-
-constexpr int64_t kMaxBlasInteger = std::numeric_limits<int32_t>::max();
 
 bool HasBlasTypes(const Instruction& op) {
   const ElementType factor = BlasFactorType(op);

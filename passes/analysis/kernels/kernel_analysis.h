@@ -54,7 +54,7 @@ struct KernelAnalysis {
   absl::flat_hash_map<const Instruction*, Use> uses;  // Of members and inputs.
 };
 
-// Empty if no emitter can run `body` as one kernel.
+// Unset if no emitter can run `body` as one kernel.
 std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body);
 
 }  // namespace ferry

@@ -32,7 +32,8 @@ Instruction* ShrinkElementwise(Instruction& x, Builder& b) {
   }
   if (kept.size() == dims.size()) return nullptr;
   const Shape shape(x.shape().type(), Permute(dims, kept));
-  // Bytes that are only repeated twice, to unpack them, would grow more by being widened first.
+  // Unpacking 4-bit values repeats each byte twice and then widens it. Widening first would make an
+  // array that is larger than the repeated one.
   const bool repeats = shape.element_count() < x.shape().element_count();
   if (x.Is(Opcode::kConvert) && repeats && shape.byte_size() > x.operand(0)->shape().byte_size()) {
     return nullptr;

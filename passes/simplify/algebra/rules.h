@@ -12,7 +12,7 @@ namespace ferry {
 // neither it nor an operand is empty.
 using Rule = Instruction*(Instruction& x, Builder& b);
 
-Rule SimplifyRearrangement;  // Reshapes, broadcasts, transposes, reversals, iotas, copies.
+Rule SimplifyRearrangement;  // Views, reversals, copies, iotas, constants of one value.
 Rule SimplifySlicing;        // Slices, updates, padding, concatenation.
 Rule SimplifyReduction;
 Rule SimplifyScatter;

@@ -1,5 +1,4 @@
 // Operations that take or replace a part of an array.
-#include <algorithm>
 
 #include "ferry/ir/integer_ops.h"
 #include "ferry/passes/analysis/queries.h"

@@ -5,6 +5,7 @@
 #include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/slices.h"
 #include "ferry/passes/analysis/splits.h"
+#include "ferry/passes/rewriting/overwrite.h"
 #include "ferry/passes/simplify/updates/windows.h"
 
 namespace ferry {
@@ -28,7 +29,7 @@ Instruction* Component(Instruction* vector, int64_t number, Builder& b) {
   return b.Reshape(vector, {});
 }
 
-// Null if it always is.
+// A pred that says whether `index` lies between zero and `highest`. Null if it always does.
 Instruction* IsWithin(Instruction* index, int64_t highest, const UpdateScope& scope, Builder& b) {
   const std::optional<Progression> values = scope.ValuesOf(*index);
   if (values && std::min(values->first, values->last) >= 0 &&
@@ -57,7 +58,7 @@ Instruction* ScatterToUpdateSlice(Instruction* x, UpdateScope& scope) {
   const Computation& combine = *x->callee();
   const std::optional<Opcode> combiner = SimpleCombiner(combine);
   const ElementType type = x->shape().is_array() ? x->shape().type() : ElementType::kPred;
-  if (!HasOneIndex(*x, indexed, scope) || (!combiner && combine.root() != combine.parameter(1)) ||
+  if (!HasOneIndex(*x, indexed, scope) || (!combiner && !Overwrites(combine)) ||
       x->operand(2)->shape().type() != type || combine.root()->shape().type() != type) {
     return x;
   }

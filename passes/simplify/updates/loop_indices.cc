@@ -3,6 +3,7 @@
 
 #include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/queries.h"
+#include "ferry/passes/analysis/scan_pairs.h"
 #include "ferry/passes/rewriting/replay.h"
 #include "ferry/passes/simplify/updates/rewrites.h"
 #include "ferry/passes/simplify/updates/windows.h"

@@ -4,6 +4,7 @@
 
 #include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
+#include "ferry/passes/rewriting/overwrite.h"
 #include "ferry/passes/simplify/updates/lone_indices.h"
 #include "ferry/passes/simplify/updates/outside.h"
 #include "ferry/passes/simplify/updates/rewrites.h"
@@ -61,13 +62,6 @@ Instruction* NarrowSum(const Instruction& reduce, const UpdateScope& scope) {
   return nullptr;
 }
 
-Computation* Overwriter(Module& module, ElementType type) {
-  Computation* computation = module.AddComputation("overwrite");
-  computation->AddParameter(Shape::Scalar(type), "old");
-  computation->set_root(computation->AddParameter(Shape::Scalar(type), "new"));
-  return computation;
-}
-
 // `where(iota == positions, row, array)`, with a position for each member of a batch.
 Instruction* SelectToScatter(const Instruction& select, const UpdateScope& scope) {
   const Instruction* mask = select.operand(0);
@@ -106,7 +100,7 @@ Instruction* SelectToScatter(const Instruction& select, const UpdateScope& scope
                        .unique_indices = true};
   BoxBuilder b(scope, &select);
   return b.Op(Opcode::kScatter, select.shape(), {array, positions, b.Restrict(rows, box)}, scatter,
-              {Overwriter(select.module(), select.shape().type())});
+              {AddOverwriter(select, select.shape().type())});
 }
 
 // The updates of a scatter of whole rows into zeros, with those of each index summed at its first

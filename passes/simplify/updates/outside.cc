@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_set.h"
-#include "ferry/passes/analysis/loop_analysis.h"
 #include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/analysis/splits.h"
+#include "ferry/passes/rewriting/overwrite.h"
 
 namespace ferry {
 namespace {
@@ -60,7 +60,8 @@ std::vector<Box> FindBoxes(const Instruction& x, int depth, int& budget) {
   if (const std::optional<BoxMask> mask = AsBoxMask(x)) return {mask->box};
   const bool pads = x.Is(Opcode::kDynamicUpdateSlice) && SplatValue(*x.operand(0));
   if (const std::optional<Box> box = pads ? Box::Of(x) : PaddedBox(x)) return {*box};
-  // Any box would do for a constant term. That of the update below it adds no new rows.
+  // A constant term has no box of its own, so take that of the update that it is added to: those
+  // rows are written anyway.
   if (depth == 0 && x.Is(Opcode::kAdd) && SplatValue(*x.operand(1)) &&
       IsOnDevice(*x.operand(0), Opcode::kDynamicUpdateSlice)) {
     if (const std::optional<Box> box = Box::Of(*x.operand(0))) return {*box};
@@ -148,7 +149,8 @@ Outside OutsideOf(Instruction* x, const Box& box, int depth, int& budget) {
   return Combine(x, operands);
 }
 
-// Only -0 + -0 is -0. A loop's slot is free of it by induction.
+// Proves that a value holds no -0. A sum is -0 only if both terms are, and a loop's slot is
+// proved by induction over the iterations.
 class SignProof {
  public:
   explicit SignProof(const LoopsByBody& loops) : loops_(loops) {}
@@ -175,9 +177,8 @@ class SignProof {
       case Opcode::kDynamicUpdateSlice:
         return Holds(x.operand(0)) && Holds(x.operand(1));
       case Opcode::kScatter:
-        return Holds(x.operand(0)) &&
-               (SimpleCombiner(*x.callee()) == Opcode::kAdd ||
-                (x.callee()->root() == x.callee()->parameter(1) && Holds(x.operand(2))));
+        return Holds(x.operand(0)) && (SimpleCombiner(*x.callee()) == Opcode::kAdd ||
+                                       (Overwrites(*x.callee()) && Holds(x.operand(2))));
       case Opcode::kBroadcast:
       case Opcode::kDynamicSlice:
       case Opcode::kReshape:

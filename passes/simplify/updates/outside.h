@@ -8,8 +8,8 @@
 
 namespace ferry {
 
-// `array + constant * factor`, of which any may be absent. With another part, the constant is a
-// zero.
+// A value beyond its box, as `array + constant * factor`. Any of the three may be absent. The
+// constant is 1 only where it stands alone.
 struct Outside {
   bool IsConstant() const { return array == nullptr && factor == nullptr; }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ferry/passes/analysis/queries.h"
 #include "ferry/passes/simplify/updates/lone_indices.h"
@@ -109,7 +110,7 @@ class PartUpdater {
   }
 
   // Applies the part's updates to `box` of `version`, which holds what the part began with. Null,
-  // with nothing changed but spellings, if that cannot be done.
+  // if that cannot be done; some scatters may then have become dynamic-update-slices.
   Instruction* Apply(Instructions updates, Instruction* version, const Box& box) {
     if (updates.empty()) return version;
     if (MayDependOn(version, updates[0])) return nullptr;

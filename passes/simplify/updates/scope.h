@@ -1,3 +1,4 @@
+// What the rewrites of narrow-updates know about the computation that they work on.
 #pragma once
 
 #include <cstdint>

@@ -60,7 +60,8 @@ std::optional<int64_t> Excess(const Instruction& x, const Instruction& base) {
   return x.Is(Opcode::kAdd) ? *amount : -*amount;
 }
 
-// If one of them has wrapped around, nothing lies between the two.
+// `high - low`, if that is a constant. Overflow does no harm: if one of the two has wrapped around,
+// no position lies between them, and the mask is false everywhere.
 std::optional<int64_t> Distance(const Instruction& low, const Instruction& high) {
   if (const std::optional<int64_t> excess = Excess(high, low)) return excess;
   if (const std::optional<int64_t> excess = Excess(low, high)) return -*excess;

@@ -1,3 +1,4 @@
+// The second half of fuse-attention: builds the operations for what match_attention.h has found.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -9,8 +10,8 @@ namespace ferry::attention {
 // What has taken the place of an instruction that later matches may still name.
 using Replacements = absl::flat_hash_map<const Instruction*, Instruction*>;
 
-// Has the match's results come from attention operations. If that fails it says why, and the module
-// means what it did. Either way it leaves work for dce.
+// Replaces the match's results by those of an attention and its gradient. On failure it says why,
+// and the module computes what it did before. Either way it leaves dead instructions for dce.
 absl::Status ReplaceMatch(Match match, const ValueLinks& links, Replacements& replacements);
 
 }  // namespace ferry::attention

@@ -1,6 +1,7 @@
-#include "ferry/passes/attention/replace_matches.h"
+#include "ferry/passes/attention/replace_match.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -43,9 +44,17 @@ Instruction* Scaled(Builder& b, Instruction* x, double factor) {
   return b.Binary(Opcode::kMultiply, x, b.Splat(x->shape(), factor));
 }
 
-class Rewriter {
+absl::Status Tangled() {
+  return absl::UnimplementedError("its axes are reshaped across each other");
+}
+
+absl::Status Unreachable() {
+  return absl::UnimplementedError("its parts are in different loops or branches");
+}
+
+class Replacer {
  public:
-  Rewriter(const Match& match, AttentionAxes axes, const ValueLinks& links,
+  Replacer(const Match& match, AttentionAxes axes, const ValueLinks& links,
            Replacements& replacements)
       : match_(match),
         axes_(std::move(axes)),
@@ -80,13 +89,6 @@ class Rewriter {
   }
 
  private:
-  static absl::Status Tangled() {
-    return absl::UnimplementedError("its axes are reshaped across each other");
-  }
-  static absl::Status Unreachable() {
-    return absl::UnimplementedError("its parts are in different loops or branches");
-  }
-
   absl::StatusOr<Instruction*> Arrange(Builder& b, const View& view, const Layout& layout,
                                        ElementType type) const {
     const auto replaced = replacements_.find(view.source);
@@ -256,8 +258,8 @@ class Rewriter {
 
 absl::Status ReplaceMatch(Match match, const ValueLinks& links, Replacements& replacements) {
   std::optional<AttentionAxes> axes = ChooseAxes(match);
-  if (!axes) return absl::UnimplementedError("its axes are reshaped across each other");
-  return Rewriter(match, *std::move(axes), links, replacements).Run();
+  if (!axes) return Tangled();
+  return Replacer(match, *std::move(axes), links, replacements).Run();
 }
 
 }  // namespace ferry::attention
