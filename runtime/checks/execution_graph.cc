@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <utility>
 
 #include "ferry/runtime/ordering/interval_map.h"
 #include "ferry/runtime/program/uses.h"

@@ -1,3 +1,4 @@
+// VerifySchedule and VerifyProgram, of verifier.h.
 #include <algorithm>
 #include <vector>
 

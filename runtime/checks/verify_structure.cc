@@ -1,5 +1,6 @@
-#include <algorithm>
+// VerifyStructure, of verifier.h.
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"

@@ -13,9 +13,9 @@ namespace {
 // Between two questions to the store, which all processes ask of one server.
 constexpr std::chrono::seconds kAskingInterval(1);
 
-constexpr const char* kBlamed = "ferry/names-its-device";
+constexpr const char* kNamesItsDevice = "ferry/names-its-device";
 
-// Short, however many they are.
+// A key for the store that is short, however many the devices are.
 std::string KeyOf(const Dims& devices) {
   return Cat(std::hash<std::string>()(absl::StrJoin(devices, ",")));
 }
@@ -37,7 +37,7 @@ Connections::~Connections() {
   watchdog_.join();
 }
 
-absl::Status Connections::Reached(const absl::Status& status) {
+absl::Status Connections::ReportIfLost(const absl::Status& status) {
   if (!status.ok()) ReportLoss(status);
   return status;
 }
@@ -47,7 +47,7 @@ absl::StatusOr<std::string> Connections::Await(const std::string& key) {
     FERRY_RETURN_IF_ERROR(status());
     absl::StatusOr<std::optional<std::string>> value =
         store_->Get(key, has_other_processes_ ? kAskingInterval : kTick);
-    FERRY_RETURN_IF_ERROR(Reached(value.status()));
+    FERRY_RETURN_IF_ERROR(ReportIfLost(value.status()));
     if (value->has_value()) return **std::move(value);
   }
 }
@@ -64,8 +64,10 @@ absl::StatusOr<Communicator*> Connections::Between(const Dims& devices, int64_t 
       .member = static_cast<int>(std::ranges::find(devices, self) - devices.begin()),
       .size = static_cast<int>(devices.size()),
       .interface = settings_.interface,
-      .post = [&](const std::string& key,
-                  const std::string& value) { return Reached(store_->Set(prefix + key, value)); },
+      .post =
+          [&](const std::string& key, const std::string& value) {
+            return ReportIfLost(store_->Set(prefix + key, value));
+          },
       .await = [&](const std::string& key) { return Await(prefix + key); },
       .status = [this] { return status(); },
       .on_failure = [this](const absl::Status& status) { ReportLoss(status); }};
@@ -91,7 +93,7 @@ absl::Status Connections::CheckAllHaveThePlan(const Team& team) {
     prefix = Cat("plan/", KeyOf(team.devices), "/", agreed.size(), "/");
   }
   const std::string own = Cat("'", team.name, "' with the plan ", team.fingerprint);
-  FERRY_RETURN_IF_ERROR(Reached(store_->Set(Cat(prefix, settings_.process), own)));
+  FERRY_RETURN_IF_ERROR(ReportIfLost(store_->Set(Cat(prefix, settings_.process), own)));
   for (const int process : processes) {
     FERRY_ASSIGN_OR_RETURN(const std::string theirs, Await(Cat(prefix, process)));
     if (theirs == own) continue;
@@ -120,11 +122,11 @@ void Connections::Retire() {
 
 absl::Status Connections::AsFaultOf(int64_t device, const absl::Status& status) const {
   // A run that only inherits an error from its arguments is not to blame.
-  if (status.GetPayload(kBlamed)) return status;
+  if (status.GetPayload(kNamesItsDevice)) return status;
   const std::string who =
       device >= 0 ? NameOfDevice(settings_, device) : Cat("process ", settings_.process);
   absl::Status fault(status.code(), Cat(who, " failed: ", status.message()));
-  fault.SetPayload(kBlamed, absl::Cord());
+  fault.SetPayload(kNamesItsDevice, absl::Cord());
   return fault;
 }
 

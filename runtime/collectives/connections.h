@@ -40,8 +40,9 @@ class Connections {
   void Forget(Peers& peers);
   void Retire();
 
-  // Each of these fails all runs, if nothing has yet. A fault is a device's own, or the process's
-  // if that is negative, and the result says whether it was the first. A loss may be anyone's.
+  // Each of these fails all runs, if nothing has yet. A fault is the error of `device`, or of this
+  // process if `device` is negative; the result says whether it was the first failure. A loss is a
+  // broken connection, which may be anyone's fault.
   bool ReportFault(int64_t device, const absl::Status& status);
   void ReportLoss(const absl::Status& status);
 
@@ -55,7 +56,8 @@ class Connections {
  private:
   bool Fail(Testimony testimony);
   absl::StatusOr<std::string> Await(const std::string& key);
-  absl::Status Reached(const absl::Status& status);
+  // Passes on what a call of the store gave. An error there is a loss.
+  absl::Status ReportIfLost(const absl::Status& status);
 
   void Patrol();
   std::optional<Testimony> FindTrouble();

@@ -6,6 +6,7 @@
 
 #include "ferry/runtime/collectives/connections.h"
 #include "ferry/runtime/collectives/peers.h"
+#include "ferry/runtime/program/errors.h"
 #include "ferry/support/out_of_memory.h"
 #include "ferry/support/strings.h"
 
@@ -62,8 +63,7 @@ std::shared_ptr<Connections> Job::connections() {
 
 void Job::Cancel() {
   const std::scoped_lock lock(mutex_);
-  if (connections_ != nullptr)
-    connections_->ReportFault(-1, absl::CancelledError("the run was cancelled"));
+  if (connections_ != nullptr) connections_->ReportFault(-1, CancelledRun());
 }
 
 void Job::Retire() {

@@ -2,7 +2,8 @@
 //
 //   JointRun run(job, std::make_shared<Team>(program, Dims{0, 1}));
 //   // Then on a thread for each device:
-//   run.RunRank(rank, [&](Peers& peers) { return executable->Run({}, {.peers = &peers}).status();
+//   run.RunRank(rank, [&](Peers& peers) {
+//     return executable->Run({}, {.peers = &peers}).status();
 //   });
 #pragma once
 
@@ -28,7 +29,7 @@ struct JobSettings {
   std::vector<int> process_of_device;    // Devices are numbered across the job.
   int process = 0;                       // This one.
   std::shared_ptr<KeyValueStore> store;  // Only for several processes.
-  // For which a device waits for the others before all of them fail.
+  // How long a device waits for the others before all of them fail.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
   std::string interface = "lo";
   Connector connect = ConnectWithLibrary;
@@ -59,7 +60,7 @@ class Job {
   std::shared_ptr<Connections> connections();
   // Fails the runs that are under way.
   void Cancel();
-  // Stops asking the store for news while nothing runs, before that goes away.
+  // To be called before the store goes away. From then on, it is asked for news only during runs.
   void Retire();
 
  private:

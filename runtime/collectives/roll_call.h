@@ -21,10 +21,10 @@ struct Testimony {
 // "device 3", or with several processes "device 3 of process 1".
 std::string NameOfDevice(const JobSettings& settings, int64_t device);
 
-// False if the store cannot be reached.
+// Whether any process has testified. False if the store cannot be reached.
 bool IsRollBeingCalled(KeyValueStore& store);
 
-// Also asks all others to.
+// Puts this process's testimony in the store, and asks all other processes for theirs.
 absl::Status Testify(KeyValueStore& store, const JobSettings& settings, const Testimony& testimony);
 
 // Takes a few seconds if a process does not answer. `testified` is what Testify gave.

@@ -1,3 +1,4 @@
+// Names the step that a failure belongs to, even if another thread finds it later.
 #pragma once
 
 #include <functional>

@@ -28,7 +28,7 @@ struct CustomCall {
   };
 
   Stream& stream;
-  // Leaves. A result in `output_to_operand_aliasing` has the memory of its operand.
+  // Tuples are flattened. A result in `output_to_operand_aliasing` has the memory of its operand.
   std::vector<Array> operands;
   std::vector<Array> results;
   std::string_view config;  // The backend_config, without quotes and escapes.

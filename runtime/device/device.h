@@ -1,3 +1,4 @@
+// The platforms, and Device: the interface through which the runtime uses any of them.
 #pragma once
 
 #include <array>
@@ -58,7 +59,8 @@ class Device {
   virtual absl::StatusOr<DeviceMemory> Allocate(int64_t bytes, MemorySpace space) = 0;
   virtual absl::Status Deallocate(DeviceMemory memory) = 0;
 
-  // Keeps idle memory until trimmed, so a steady state allocates and pins nothing.
+  // Keeps idle memory until trimmed, so a steady state allocates and pins nothing. The disk has no
+  // pool: `space` must be the device or the host.
   virtual MemoryPool& default_pool(MemorySpace space) = 0;
   virtual absl::StatusOr<std::shared_ptr<MemoryPool>> CreatePool(const PoolOptions& options) = 0;
 

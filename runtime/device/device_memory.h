@@ -9,8 +9,8 @@
 
 namespace ferry {
 
-// Bytes that a device allocated, in either of its spaces. Owns nothing. The CPU may touch them
-// only if they are in the host space. On the disk, `data` is no address but the DiskArray.
+// Bytes that a device allocated, in its own memory or the host's. Owns nothing. The CPU may touch
+// them only if they are in the host space. On the disk, `data` is no address but the DiskArray.
 struct DeviceMemory {
   void* data = nullptr;
   int64_t size = 0;

@@ -1,3 +1,4 @@
+// Kernels as a device loads and launches them.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,7 @@ struct KernelImage {
 
   Format format = Format::kCpuFunctions;
   std::vector<std::string> names;
-  std::string code;                          // PTX text, or an ELF file.
+  std::string code;                          // PTX text, or object code.
   std::vector<CpuKernelFunction> functions;  // For each of `names`.
   std::shared_ptr<const void> owner;         // Keeps `functions` mapped.
 };

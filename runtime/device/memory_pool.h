@@ -1,3 +1,4 @@
+// The interface of a stream-ordered pool. The pools themselves are in memory/.
 #pragma once
 
 #include <cstdint>

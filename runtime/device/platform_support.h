@@ -1,4 +1,5 @@
-// All that a platform provides. The rest of the runtime reaches platforms/ through this alone.
+// All that a platform provides. The rest of the runtime reaches a GPU's platform through this
+// alone; only the host's is also used directly.
 #pragma once
 
 #include <cstdint>
@@ -36,8 +37,9 @@ struct PlatformSupport {
 
   Loader<GemmLibrary> gemm = nullptr;
   ScratchBytes<GemmDescriptor> gemm_scratch = nullptr;
-  ScratchBytes<GemmDescriptor> many_gemms_scratch = nullptr;  // For MultiplyAll.
-  bool may_lack_gemm = false;  // Then generated kernels multiply. Otherwise that is an error.
+  ScratchBytes<GemmDescriptor> many_gemms_scratch = nullptr;  // For GemmLibrary::MultiplyAll.
+  // If set, generated kernels stand in for a BLAS that is not installed. If not, that is an error.
+  bool may_lack_gemm = false;
   Loader<SolverLibrary> solver = nullptr;
   Loader<FftLibrary> fft = nullptr;
   Loader<AttentionLibrary> attention = nullptr;
@@ -47,6 +49,7 @@ struct PlatformSupport {
   const LapackLibrary* lapack = nullptr;
 };
 
+// HostPlatform(), CudaPlatform() and so on. Each is in platforms/*/*_platform.cc.
 #define FERRY_PLATFORM(name, spelling, support) const PlatformSupport& support();
 #include "ferry/runtime/device/platforms.def"
 

@@ -1,3 +1,4 @@
+// Streams, which run work in order beside the caller, and the events that order them.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +41,7 @@ class Stream {
   absl::Status Copy(DeviceMemory from, DeviceMemory to);
   // Each memory starts at the region's first byte and reaches at least to its last.
   absl::Status CopyStrided(DeviceMemory from, DeviceMemory to, const StridedRegion& region);
-  // What both come to, once checked.
+  // What Copy and CopyStrided call, once they have checked their arguments.
   virtual absl::Status CopyRegion(RegionCopy copy) = 0;
   virtual absl::Status Fill(DeviceMemory memory, uint8_t byte) = 0;
 

@@ -1,5 +1,4 @@
-// Reading and writing arrays on the disk, whatever the alignment and the shape of what is asked
-// for.
+// Reads and writes parts of arrays on the disk, of any shape and at any alignment.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +10,9 @@
 
 namespace ferry {
 
-// Of a box of bytes, which begins at `offset` of its array and is shaped like the source of a
-// StridedRegion: those from number `first` on, counted as if they lay side by side.
+// A part of a box of bytes. The box begins at `offset` of its array, and has `sizes` and `strides`
+// like the source of a StridedRegion. Its bytes are numbered as if they lay side by side, and the
+// part is `bytes` of them from number `first` on.
 struct DiskRegion {
   static DiskRegion Range(int64_t offset, int64_t bytes) { return {offset, {bytes}, {}, 0, bytes}; }
 

@@ -10,9 +10,7 @@
 #include "ferry/runtime/platforms/host/host_device.h"
 #include "ferry/runtime/platforms/host/host_stream.h"
 #include "ferry/runtime/program/errors.h"
-#include "ferry/runtime/program/steps/collective_thunk.h"
 #include "ferry/runtime/program/steps/control_flow.h"
-#include "ferry/runtime/program/steps/custom_call_thunk.h"
 #include "ferry/runtime/program/steps/kernel_thunk.h"
 #include "ferry/runtime/program/steps/memory_thunks.h"
 #include "ferry/runtime/program/uses.h"
@@ -24,7 +22,7 @@ namespace {
 
 // A larger copy is left to its thunk, which shares it among the cores.
 constexpr int64_t kMaxPlainCopy = 64 * kKiB;
-// Between these, a loop's kernel can be cancelled.
+// A loop's kernel runs this many at a time, so that the run can be cancelled in between.
 constexpr int64_t kIterationsInCall = 1024;
 // Bounds the walk over an offset's expression, whose operands may be shared.
 constexpr int kMaxLinearDepth = 8;
@@ -36,9 +34,10 @@ const Kind* As(const Thunk* thunk) {
 
 // Returns whether all of `step` can run in the task. `loops` are the task's loops around it.
 bool CollectOrder(const Step& step, const Schedule& schedule, Dims loops, DirectLoopOrder& order) {
+  const StepTraits traits = step.thunk->traits();
   // An embedder's handler is promised a real stream, and only the launcher knows the rank.
-  if ((step.lane != Lane::kCompute && step.lane != Lane::kLauncher) ||
-      As<CustomCallThunk>(step.thunk) != nullptr || As<CollectiveThunk>(step.thunk) != nullptr) {
+  if ((step.lane != Lane::kCompute && step.lane != Lane::kLauncher) || traits.calls_embedder ||
+      traits.collective != nullptr) {
     return false;
   }
   for (const BufferUse& use : step.thunk->Uses()) {
@@ -50,7 +49,7 @@ bool CollectOrder(const Step& step, const Schedule& schedule, Dims loops, Direct
     }
   }
   order.has_loads |= step.has_loads;
-  if (const auto* loop = As<WhileThunk>(step.thunk)) loops.push_back(loop->number());
+  if (traits.loop) loops.push_back(traits.loop->number);
   for (const std::vector<Step>& body : step.bodies) {
     for (const Step& inner : body) {
       if (!CollectOrder(inner, schedule, loops, order)) return false;

@@ -1,7 +1,6 @@
 #include "ferry/runtime/execution/launcher.h"
 
 #include <optional>
-#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "ferry/runtime/checks/shuffler.h"
@@ -194,7 +193,7 @@ class Launcher final : public RunState {
     return options_.peers != nullptr ? options_.peers->status() : absl::OkStatus();
   }
 
-  // None of those may show the user what they make of it.
+  // Such steps compute garbage, so one with a side effect first waits to learn whether all is well.
   absl::Status GuardSideEffect(const Thunk& thunk, Stream& stream) {
     if (loaded_.footprint().disk_bytes == 0 && options_.peers == nullptr) return absl::OkStatus();
     if (!thunk.traits().has_side_effect) return absl::OkStatus();

@@ -46,7 +46,8 @@ class RunQueue {
   absl::Status RunAndWait(Job job);
   void Drain();
 
-  // A caller that waits for room asks this now and then, and if it says so, goes on without room.
+  // While Submit waits for room, it calls `is_impatient` now and then. If that gives true, the job
+  // is queued although the queue is full.
   void set_impatience(bool (*is_impatient)());
 
  private:

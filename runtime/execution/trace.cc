@@ -12,6 +12,7 @@ std::string ToChromeTrace(const Trace& trace) {
     const char* name;
     int id;
   };
+  // In the order of Lane.
   static constexpr std::array<Track, kLaneCount> kTracks = {{{"compute", 1},
                                                              {"host to device", 2},
                                                              {"device to host", 3},

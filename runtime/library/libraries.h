@@ -32,12 +32,12 @@ GemmBuffers BuffersFrom(const GemmDescriptor& gemm, const GemmBuffers& buffers, 
                         int64_t member);
 
 int64_t GemmScratchBytes(const GemmDescriptor& gemm, Platform platform);
-// For MultiplyAll.
+// What MultiplyAll can use, for products that are at most as large as `largest`.
 int64_t ManyGemmsScratchBytes(const GemmDescriptor& largest, Platform platform);
 
 class GemmLibrary {
  public:
-  // These load the library on first use. The error says which one is missing.
+  // Each Of in this file loads its library on first use. The error says which one is missing.
   static absl::StatusOr<GemmLibrary*> Of(Device& device);
   virtual ~GemmLibrary() = default;
 
@@ -122,7 +122,7 @@ class FftLibrary {
 // 0 to 3 for f32, f64, c64 and c128: the order of the prefixes s, d, c and z.
 absl::StatusOr<int> BlasTypeIndex(ElementType type);
 
-// A value of the type that a BLAS takes scale factors in for matrices of `type`.
+// One and zero as a BLAS takes its scale factors, for matrices of `type`. The zero suits any type.
 const void* BlasOne(ElementType type);
 const void* BlasZero();
 

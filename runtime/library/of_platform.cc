@@ -19,7 +19,7 @@ absl::StatusOr<Library*> Load(PlatformSupport::Loader<Library> loader, Device& d
 }
 
 template <typename Call>
-int64_t Scratch(PlatformSupport::ScratchBytes<Call> bytes, const Call& call) {
+int64_t BytesOrZero(PlatformSupport::ScratchBytes<Call> bytes, const Call& call) {
   return bytes != nullptr ? bytes(call) : 0;
 }
 
@@ -55,19 +55,19 @@ bool LacksBlas(Device& device) {
 }
 
 int64_t GemmScratchBytes(const GemmDescriptor& gemm, Platform platform) {
-  return Scratch(SupportOf(platform).gemm_scratch, gemm);
+  return BytesOrZero(SupportOf(platform).gemm_scratch, gemm);
 }
 
 int64_t ManyGemmsScratchBytes(const GemmDescriptor& largest, Platform platform) {
-  return Scratch(SupportOf(platform).many_gemms_scratch, largest);
+  return BytesOrZero(SupportOf(platform).many_gemms_scratch, largest);
 }
 
 int64_t AttentionScratchBytes(const AttentionDescriptor& attention, Platform platform) {
-  return Scratch(SupportOf(platform).attention_scratch, attention);
+  return BytesOrZero(SupportOf(platform).attention_scratch, attention);
 }
 
 int64_t ConvolutionScratchBytes(const ConvolutionDescriptor& convolution, Platform platform) {
-  return Scratch(SupportOf(platform).convolution_scratch, convolution);
+  return BytesOrZero(SupportOf(platform).convolution_scratch, convolution);
 }
 
 }  // namespace ferry

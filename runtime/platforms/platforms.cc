@@ -1,3 +1,4 @@
+// Finds each platform's PlatformSupport, and opens a device through it.
 #include <array>
 
 #include "ferry/runtime/device/platform_support.h"

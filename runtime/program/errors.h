@@ -1,3 +1,4 @@
+// Helpers that say where in a program an error arose.
 #pragma once
 
 #include <string_view>
@@ -16,6 +17,7 @@ inline absl::Status WithContext(std::string_view context, const absl::Status& st
 
 inline absl::Status CancelledRun() { return absl::CancelledError("the run was cancelled"); }
 
+// Names the step in the message, unless the failure is already blamed on one.
 inline absl::Status InStep(const Thunk& thunk, const absl::Status& status) {
   return OpenToBlame(Blame(thunk.name(), status));
 }

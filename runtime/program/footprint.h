@@ -1,3 +1,4 @@
+// How much memory a program needs, and whether that is within the limits.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,7 @@ struct CollectiveDescriptor;
 struct HostCall;
 
 struct LoopTraits {
-  // Its bodies.
+  // Indices into the loop's Bodies().
   static constexpr int kCondition = 0;
   static constexpr int kBody = 1;
 
@@ -21,14 +21,14 @@ struct LoopTraits {
   std::optional<int64_t> trip_count;  // Unset if a predicate ends it.
 };
 
-// All of it points into the step.
+// The pointers and the span are good for as long as the thunk lives.
 struct StepTraits {
-  std::optional<LoopTraits> loop;  // Any other step with bodies runs one of them.
-  const HostCall* starts = nullptr;
-  const HostCall* finishes = nullptr;
+  std::optional<LoopTraits> loop;      // Any other step with bodies runs one of them.
+  const HostCall* starts = nullptr;    // The host call that the step starts.
+  const HostCall* finishes = nullptr;  // The host call that it waits for.
   const CollectiveDescriptor* collective = nullptr;
   absl::Span<const KernelLaunch> launches;  // Of the program's kernels.
-  bool calls_embedder = false;              // So it may take any time.
+  bool calls_embedder = false;              // Runs an embedder's handler, which may take any time.
   bool has_side_effect = false;
 };
 

@@ -1,3 +1,4 @@
+// Thunk, the base class of every step, and the lanes that steps run on.
 #pragma once
 
 #include <cstdint>
@@ -72,8 +73,7 @@ class Thunk {
   virtual Lane lane() const { return Lane::kCompute; }
 
   // Every byte that the step touches, in a stable order. There is no default, since an empty list
-  // would silently mean that the step depends on nothing.
-  // Nested thunks list their own.
+  // would silently mean that the step depends on nothing. Nested thunks list their own.
   virtual BufferUses Uses() const = 0;
 
   // The reads among Uses() that the launching thread makes, for a ScalarExpr.
@@ -85,6 +85,7 @@ class Thunk {
   // The sequences that control flow runs.
   virtual std::vector<const ThunkSequence*> Bodies() const { return {}; }
 
+  // Whether the step is a loop, a host call, a collective and so on. By default it is none of them.
   virtual StepTraits traits() const { return {}; }
 
   // Checks the step against the program that holds it, whose allocations its uses lie within.
@@ -107,8 +108,9 @@ class Thunk {
   std::vector<ResourceUse> resource_uses_;
 };
 
-// What every kind of step has beside its own fields, for making its thunk again. A kind's ToThunk
-// takes the bodies, and gives null if the step is malformed.
+// Each kind of step is saved as a struct, such as CopyStep, whose ToThunk makes the thunk again
+// from its own fields and from this. ToThunk moves the bodies out, and gives null if the step is
+// malformed.
 struct StepFrame {
   const std::string& name;
   std::vector<ThunkSequence>& bodies;

@@ -8,7 +8,7 @@
 namespace ferry {
 
 // A measure of a run's length: the bytes that its steps touch, and a few more for each step. Unset
-// if a loop, a branch or someone else's code has a say.
+// if the program has a loop, a branch, a host call or a custom call.
 std::optional<int64_t> TrafficOf(const Program& program);
 
 }  // namespace ferry

@@ -23,7 +23,7 @@ template <typename T>
 struct PerSpace {
   T& operator[](MemorySpace space) { return values[static_cast<size_t>(space)]; }
   const T& operator[](MemorySpace space) const { return values[static_cast<size_t>(space)]; }
-  std::array<T, 3> values = {};
+  std::array<T, kSpaces.size()> values = {};
 };
 
 // Bytes that count towards a space's limit for as long as this lives. The ledger must outlive it.

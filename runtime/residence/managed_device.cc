@@ -15,6 +15,7 @@
 namespace ferry {
 namespace {
 
+// Each share is a divisor: new arrays go to the device until it holds half of its limit.
 constexpr int64_t kShareForNewArrays = 2;
 // Moving this share of the device before this many runs in a row is worth a warning.
 constexpr int64_t kShareWorthWarning = 16;

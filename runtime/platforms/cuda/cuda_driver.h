@@ -1,3 +1,4 @@
+// NVIDIA's driver: what Ferry uses of it beyond gpu/driver_api.h, and how it is opened.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,5 @@
 #include "ferry/runtime/platforms/cuda/cuda_lapack.h"
 
-#include <algorithm>
 #include <array>
 
 #include "ferry/runtime/library/vendor_solvers.h"

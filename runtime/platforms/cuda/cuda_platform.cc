@@ -1,3 +1,4 @@
+// What the cuda platform provides.
 #include <algorithm>
 
 #include "ferry/runtime/device/platform_support.h"
@@ -22,7 +23,7 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const DeviceOptions& options) {
                               : driver.status();
 }
 
-int64_t ManyGemmsScratchBytes(const GemmDescriptor& largest) {
+int64_t CudaManyGemmsScratchBytes(const GemmDescriptor& largest) {
   return std::min(CudaGemmScratchBytes(largest) * kCudaGemmStreams, CublasLtPlan::kMaxScratchBytes);
 }
 
@@ -39,7 +40,7 @@ const PlatformSupport& CudaPlatform() {
       .connect = OpenAndConnectNccl,
       .gemm = CudaGemmLibrary,
       .gemm_scratch = CudaGemmScratchBytes,
-      .many_gemms_scratch = ManyGemmsScratchBytes,
+      .many_gemms_scratch = CudaManyGemmsScratchBytes,
       .solver = CudaSolverLibrary,
       .fft = CudaFftLibrary,
       .attention = CudaAttentionLibrary,

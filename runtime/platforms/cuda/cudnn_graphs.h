@@ -1,4 +1,4 @@
-// cuDNN's plans, behind an interface that needs none of NVIDIA's headers. Not yet run on hardware.
+// cuDNN's plans, behind an interface that needs none of NVIDIA's headers.
 #pragma once
 
 #include <cstdint>

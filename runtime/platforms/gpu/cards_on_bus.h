@@ -1,3 +1,4 @@
+// Tells a machine without a GPU from one whose driver does not work.
 #pragma once
 
 #include <string>
@@ -14,7 +15,8 @@ std::string CardOnBus(Platform platform, const std::string& folder = "/sys/bus/p
 // Whether `failure` says that there is no card, although the user has hidden none.
 bool IsUnexplainedAbsence(const absl::Status& failure);
 
-// A card that no driver shows is a fault. Any other failure stays as it is.
+// Turns a driver's "no card" into FailedPrecondition if the bus has one, so that it is not taken
+// for a machine without a GPU. Any other failure stays as it is.
 absl::Status ExplainAbsence(const absl::Status& failure, Platform platform);
 
 }  // namespace ferry::gpu

@@ -1,3 +1,4 @@
+// Kernels that a GPU's driver has loaded.
 #pragma once
 
 #include <memory>

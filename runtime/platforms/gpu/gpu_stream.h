@@ -1,3 +1,4 @@
+// Streams and events over those of a GPU's driver.
 #pragma once
 
 #include <memory>

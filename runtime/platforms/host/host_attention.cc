@@ -4,15 +4,12 @@
 #include <memory>
 
 #include "ferry/runtime/platforms/host/attention_tile.h"
-#include "ferry/runtime/platforms/host/softmax_rows.h"
+#include "ferry/runtime/platforms/host/host_libraries.h"
 #include "ferry/support/math.h"
 #include "ferry/support/thread_pool.h"
 
 namespace ferry {
 namespace {
-
-// About what waking a thread costs.
-constexpr double kMinTaskFlops = 1 << 20;
 
 class Call {
  public:

@@ -1,3 +1,4 @@
+// Ferry's own convolutions for the CPU.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@ namespace ferry {
 
 absl::StatusOr<ConvolutionLibrary*> HostConvolutionLibrary(Device& device);
 
-// Follows the kernel's size, and not the images' or the machine's.
+// Grows with the kernel. It is bounded for any image, and the same on every machine.
 int64_t CpuConvolutionScratchBytes(const ConvolutionDescriptor& convolution);
 
 // On the calling thread and the pool's. The result does not depend on how many there are.

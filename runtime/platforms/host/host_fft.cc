@@ -1,4 +1,4 @@
-#include <algorithm>
+// FFTs on the CPU, through KISS FFT and always in double precision.
 #include <bit>
 #include <complex>
 #include <cstdint>

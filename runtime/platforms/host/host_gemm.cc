@@ -1,3 +1,4 @@
+// Matrix products on the CPU: tiles for the thread pool, each of which calls OpenBLAS.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -19,8 +20,6 @@
 namespace ferry {
 namespace {
 
-// About what waking a thread costs.
-constexpr double kMinTaskFlops = 1 << 20;
 // A multiple of the register tiles of OpenBLAS's kernels.
 constexpr int64_t kTileMultiple = 16;
 // 16-bit matrices are widened in blocks of this side, of which three fit a core's caches.

@@ -1,10 +1,11 @@
 #include "ferry/runtime/platforms/host/host_lapack.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <complex>
 #include <limits>
-#include <mutex>
 #include <tuple>
 #include <type_traits>
 #include <vector>

@@ -1,3 +1,4 @@
+// LAPACK's routines on the CPU, through OpenBLAS.
 #pragma once
 
 #include "absl/status/status.h"

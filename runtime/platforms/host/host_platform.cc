@@ -1,3 +1,4 @@
+// What the host and simt platforms provide. Their LAPACK also serves a GPU that lacks a routine.
 #include <algorithm>
 #include <functional>
 #include <vector>
@@ -57,7 +58,8 @@ constexpr LapackLibrary kLapack = {[](const LapackDescriptor&) { return true; },
 template <Platform OnCpu>
 constexpr PlatformSupport kSupport = {
     .open = [](const DeviceOptions& options) { return HostDevice::Open(OnCpu, options); },
-    .register_kernels = OnCpu == Platform::kHost ? RegisterHostKernels : nullptr,  // For both.
+    // One call registers them for both platforms.
+    .register_kernels = OnCpu == Platform::kHost ? RegisterHostKernels : nullptr,
     .connect = ConnectWithGloo,
     .gemm = HostGemmLibrary,
     .solver = HostSolverLibrary,

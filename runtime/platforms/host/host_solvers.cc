@@ -1,3 +1,4 @@
+// Triangular solves and Cholesky factorisations on the CPU, through OpenBLAS.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Streams and events for the CPU. Each stream has a WorkQueue, but for the immediate one.
 #pragma once
 
 #include <memory>

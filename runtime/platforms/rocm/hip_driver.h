@@ -1,3 +1,4 @@
+// AMD's HIP runtime: what Ferry uses of it beyond gpu/driver_api.h, and how it is opened.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// What the rocm platform provides.
 #include <unistd.h>
 
 #include "ferry/runtime/device/platform_support.h"
@@ -12,6 +13,7 @@
 namespace ferry {
 namespace {
 
+// HIP also finds no card if the user may not open the kernel driver's node.
 absl::Status Explain(const absl::Status& failure) {
   constexpr const char* kRocmNode = "/dev/kfd";
   absl::Status explained = gpu::ExplainAbsence(failure, Platform::kRocm);

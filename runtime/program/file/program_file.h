@@ -7,7 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "ferry/runtime/program/program.h"
 
 namespace ferry {

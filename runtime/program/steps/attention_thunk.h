@@ -1,3 +1,4 @@
+// The step that calls the platform's AttentionLibrary.
 #pragma once
 
 #include <memory>

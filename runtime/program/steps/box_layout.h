@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "ferry/runtime/device/copy_region.h"
 #include "ferry/runtime/program/scalar_expr.h"
 
@@ -39,7 +38,7 @@ class BoxLayout {
   int64_t piece_bytes() const { return Product(box_.sizes) * box_.element_bytes; }
   // From the box's first byte to its last.
   int64_t span_bytes() const;
-  // Of its first byte.
+  // Of the box's first byte, for these values of starts().
   int64_t OffsetAt(DimSpan starts) const;
   std::optional<int64_t> constant_offset() const;
 

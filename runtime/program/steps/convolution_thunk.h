@@ -1,3 +1,4 @@
+// The step that calls the platform's ConvolutionLibrary.
 #pragma once
 
 #include <memory>

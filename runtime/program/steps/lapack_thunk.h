@@ -1,3 +1,4 @@
+// The step that calls a LapackLibrary.
 #pragma once
 
 #include <memory>

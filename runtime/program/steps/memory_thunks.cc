@@ -4,6 +4,7 @@
 
 #include "ferry/runtime/disk/disk_transfer.h"
 #include "ferry/runtime/program/run_state.h"
+#include "ferry/runtime/program/steps/disk_thunk.h"
 #include "ferry/runtime/program/steps/steps.h"
 #include "ferry/support/status.h"
 #include "ferry/support/strings.h"

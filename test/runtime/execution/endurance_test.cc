@@ -1,4 +1,4 @@
-// One program with every kind of step, under faults and under load.
+// One program with a loop, transfers, kernels and host calls, under faults and under load.
 #include <malloc.h>
 
 #include <thread>

@@ -37,15 +37,6 @@ class CustomThunk final : public Thunk {
   std::function<absl::Status(uint64_t*)> work_;
 };
 
-ThunkPtr CopyWord(std::string name, SliceCopyThunk::Kind kind, PlacedSlice array, PlacedSlice word,
-                  ScalarExprPtr index) {
-  return std::make_unique<SliceCopyThunk>(std::move(name), kind, array, word,
-                                          ArrayBox{.array_dims = {array.slice.size / kWord},
-                                                   .sizes = {1},
-                                                   .starts = {std::move(index)},
-                                                   .element_bytes = kWord});
-}
-
 }  // namespace
 
 Shape WordsShape(int64_t count, MemorySpace space) {
@@ -77,11 +68,12 @@ ThunkPtr Zero(std::string name, PlacedSlice target) {
 }
 
 ThunkPtr LoadWord(std::string name, PlacedSlice array, ScalarExprPtr index, PlacedSlice word) {
-  return CopyWord(std::move(name), SliceCopyThunk::Kind::kExtract, array, word, std::move(index));
-}
-
-ThunkPtr StoreWord(std::string name, PlacedSlice word, PlacedSlice array, ScalarExprPtr index) {
-  return CopyWord(std::move(name), SliceCopyThunk::Kind::kInsert, array, word, std::move(index));
+  const ArrayBox box = {.array_dims = {array.slice.size / kWord},
+                        .sizes = {1},
+                        .starts = {std::move(index)},
+                        .element_bytes = kWord};
+  return std::make_unique<SliceCopyThunk>(std::move(name), SliceCopyThunk::Kind::kExtract, array,
+                                          word, box);
 }
 
 ThunkPtr Repeat(int32_t loop, int64_t trip_count, ThunkSequence body) {

@@ -59,7 +59,6 @@ ThunkPtr Mix(std::string name, PlacedSlice from, PlacedSlice into);
 ThunkPtr Copy(std::string name, PlacedSlice from, PlacedSlice to);
 ThunkPtr Zero(std::string name, PlacedSlice target);
 ThunkPtr LoadWord(std::string name, PlacedSlice array, ScalarExprPtr index, PlacedSlice word);
-ThunkPtr StoreWord(std::string name, PlacedSlice word, PlacedSlice array, ScalarExprPtr index);
 ThunkPtr Repeat(int32_t loop, int64_t trip_count, ThunkSequence body);
 ThunkPtr Start(std::string name, std::shared_ptr<const HostCall> call);
 ThunkPtr Done(std::string name, std::shared_ptr<const HostCall> call);

@@ -1,5 +1,4 @@
 // What only the host platform does, and the threads and libraries beneath it.
-#include <atomic>
 #include <cmath>
 #include <thread>
 

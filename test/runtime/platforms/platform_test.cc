@@ -75,7 +75,7 @@ void PlatformTest::SetUp() {
 }
 
 absl::StatusOr<std::unique_ptr<Device>> PlatformTest::OpenAnother() const {
-  for (Platform platform : {Platform::kHost, Platform::kSimt, Platform::kCuda, Platform::kRocm}) {
+  for (const Platform platform : kPlatforms) {
     if (Spelling(platform) == GetParam()) return OpenDevice(platform);
   }
   return OpenFakeCuda({});
