@@ -40,7 +40,7 @@ class Compiler {
   };
 
   // Each goes one stage further than the one before. They rewrite `module` and add its warnings.
-  // The result fits the memory limits; see search/fitter.h.
+  // The result fits the memory limits; see api/search/fitter.h.
   absl::Status Optimize(Module& module) const;
   absl::StatusOr<Lowered> Lower(Module& module) const;
   absl::StatusOr<Compiled> Compile(Module& module) const;

@@ -1,3 +1,4 @@
+// Donated parameters, as JAX writes them in a module's header.
 #pragma once
 
 #include <vector>

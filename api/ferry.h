@@ -27,8 +27,8 @@ absl::StatusOr<std::shared_ptr<Executor>> OpenExecutor(std::optional<Platform> p
                                                        const DeviceOptions& options = {});
 
 // `options`, with the target, the libraries, the rates and the memory that `device` has; see
-// this_machine.h. A program's arguments count towards its memory, so say how many of their bytes
-// are on the device already.
+// api/machine/this_machine.h. A program's arguments count towards its memory, so say how many of
+// their bytes are on the device already.
 absl::StatusOr<CompileOptions> OptionsFor(Device& device, CompileOptions options = {},
                                           int64_t resident_argument_bytes = 0);
 

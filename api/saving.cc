@@ -1,8 +1,8 @@
 #include "ferry/api/saving.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"

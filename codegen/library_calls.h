@@ -1,4 +1,5 @@
-// Steps that a library runs: matrix products, solves, factorisations, FFTs.
+// Steps that a library runs: matrix products, attention, convolutions, solves, factorisations,
+// FFTs.
 #pragma once
 
 #include <memory>

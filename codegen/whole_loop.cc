@@ -12,7 +12,7 @@
 namespace ferry {
 namespace {
 
-// Compiling takes some milliseconds, which a shorter or a longer loop would not repay.
+// Compiling takes some milliseconds. Fewer iterations, or more work in each, would not repay that.
 constexpr int64_t kFewestIterations = 33;
 constexpr int kMostSteps = 64;
 constexpr int64_t kLongestCopy = 16 * kKiB;
@@ -48,6 +48,7 @@ class Describer {
     return std::ranges::all_of(thunks, [&](const auto& thunk) { return Add(*thunk, steps); });
   }
 
+  // Adds the thunk to the key and the uses. False if it rules the loop out.
   bool Note(const Thunk& thunk) {
     Append(whole_.key, thunk.Describe());
     for (const BufferUse& use : thunk.Uses()) {
@@ -59,6 +60,7 @@ class Describer {
     return --room_ >= 0;
   }
 
+  // Adds the expression to the key, and the outer loops that it counts by to the kernel.
   const ScalarExprPtr& Noted(const ScalarExprPtr& scalar) {
     if (std::ranges::count(seen_, scalar.get()) > 0) return scalar;
     seen_.push_back(scalar.get());
@@ -78,7 +80,7 @@ class Describer {
     if (const auto* conditional = As<ConditionalThunk>(thunk))
       return AddBranch(*conditional, steps);
     if (thunk.lane() != Lane::kCompute) return false;
-    if (const auto* launcher = As<KernelThunk>(thunk)) return AddCalls(*launcher, steps);
+    if (const auto* kernel = As<KernelThunk>(thunk)) return AddCalls(*kernel, steps);
     const auto* slice = As<SliceCopyThunk>(thunk);
     if (slice != nullptr ? !slice->is_contiguous() : As<CopyThunk>(thunk) == nullptr) return false;
     const BufferUses uses = thunk.Uses();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +19,7 @@ struct ArrayEntry {
   bool is_in_order = true;
   StoredArray stored;
   std::function<absl::StatusOr<Literal>(const Shape& expected)> read;
-  // Its data as they are stored: how many bytes, in parts, and in place unless it is an archive's.
+  // Its data as they are stored. `data` and `in_file` are unset for an entry of an archive.
   uint64_t data_bytes = 0;
   PartReader read_part;
   const char* data = nullptr;

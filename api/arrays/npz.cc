@@ -187,7 +187,7 @@ class NpyStream {
 // Adds the arrays, and closes the archive.
 absl::Status Fill(Archive opened, absl::Span<const ArraySource> leaves, std::string_view failure) {
   std::deque<NpyStream> streams;
-  Archive archive = std::move(opened);  // Which has to go first.
+  Archive archive = std::move(opened);  // Destroyed before the streams that it reads.
   bool added = true;
   for (const ArraySource& leaf : leaves) {
     if (leaf.shape.is_token() || !added) continue;

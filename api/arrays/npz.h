@@ -1,5 +1,5 @@
 // Arguments and results as NumPy's .npz archives: arr_0, arr_1, ... are the array leaves in order.
-// For other keys and formats, see arrays/array_files.h. Tokens have no entry. Arrays hold logical
+// For other keys and formats, see array_files.h. Tokens have no entry. Arrays hold logical
 // values, whatever layout a module gives them.
 #pragma once
 

@@ -1,3 +1,4 @@
+// Arguments for running a module that comes without any.
 #pragma once
 
 #include <cstdint>

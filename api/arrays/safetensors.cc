@@ -35,7 +35,7 @@ absl::Status Damaged(std::string_view why) {
   return absl::InvalidArgumentError(Cat("not a safetensors file: ", why));
 }
 
-// The library would round any other number to one.
+// The JSON library would silently convert a fraction or a negative number.
 bool AreCounts(const nlohmann::json& list) {
   return list.is_array() &&
          std::ranges::all_of(list, std::mem_fn(&nlohmann::json::is_number_unsigned));

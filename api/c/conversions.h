@@ -16,6 +16,7 @@ struct FerryError {
 
 namespace ferry {
 
+// The frame of each C function: runs `body` unless a pointer is missing, and gives its error.
 template <typename Body>
 FerryError* Guard(bool has_pointers, Body body) {
   const absl::Status status = has_pointers

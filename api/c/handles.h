@@ -1,4 +1,4 @@
-// What the handles that several files of the C interface take stand for.
+// The handles of the C interface that more than one file uses.
 #pragma once
 
 #include <memory>

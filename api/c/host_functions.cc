@@ -1,3 +1,5 @@
+// The C interface's custom calls.
+
 #include <algorithm>
 #include <functional>
 #include <memory>

@@ -1,3 +1,5 @@
+// The C interface for watching and cancelling long work.
+
 #include "ferry/support/progress.h"
 
 #include <cstdio>

@@ -1,3 +1,4 @@
+// Measures the rates of the computer at hand.
 #pragma once
 
 #include <memory>

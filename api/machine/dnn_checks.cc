@@ -4,12 +4,12 @@
 #include <cmath>
 #include <deque>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "ferry/api/arrays/comparison.h"
 #include "ferry/runtime/device/device_memory_handle.h"
 #include "ferry/runtime/platforms/host/host_convolution.h"
-#include "ferry/support/math.h"
 #include "ferry/support/strings.h"
 
 namespace ferry {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "ferry/api/machine/dnn_checks.h"
 #include "ferry/runtime/platforms/cuda/cuda_libraries.h"

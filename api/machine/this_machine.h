@@ -20,7 +20,7 @@ std::string CalibrationPath(const DeviceDescription& device);
 // Unset if the device has not been calibrated.
 absl::StatusOr<std::optional<MachineDescription>> ReadCalibration(const DeviceDescription& device);
 
-// What Ferry assumes of a device that has not.
+// What Ferry assumes of a device that has not been calibrated.
 absl::StatusOr<MachineDescription> AssumedMachine(const DeviceDescription& device);
 
 // Its calibration, or else what is assumed. With the sizes of the memories as they are now, less

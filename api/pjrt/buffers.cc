@@ -1,6 +1,5 @@
 // Buffers: from and to the caller's memory, between kinds, and lent to others.
 
-#include <algorithm>
 #include <utility>
 
 #include "ferry/api/pjrt/execute.h"

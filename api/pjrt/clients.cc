@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iostream>
 #include <numeric>
-#include <utility>
 
 #include "ferry/api/pjrt/coordinator.h"
 #include "ferry/api/pjrt/opening.h"

@@ -27,9 +27,9 @@ constexpr const char* kInterfaceNote = "pjrt_interface";
 constexpr const char* kDirectoryNote = "pjrt_spill_directory";
 constexpr const char* kShardingsNote = "pjrt_shardings";
 constexpr const char* kOptionsNote = "pjrt_compile_options";
-// Results that look like a second copy of the arguments are worth a warning from this share of the
-// device.
-constexpr int64_t kShareWorthWarning = 4;
+// Results that look like a second copy of the arguments get a warning once they take a quarter of
+// the device.
+constexpr int64_t kDeviceOverWarnedBytes = 4;
 
 // XLA's text has no memory spaces in its header. JAX's parameters and results are all leaves.
 absl::Status SetSpaces(const Translation& translation, ModuleHeader& header) {
@@ -55,13 +55,15 @@ absl::StatusOr<int64_t> MostOnOneHost(const PJRT_Client& client, const Dims& dev
   return most;
 }
 
-// A function's own limits can only be lower than the client's.
-absl::StatusOr<CompileOptions> OptionsFor(PJRT_Client& client, const Translation& translation) {
+// A function's own limits can only be lower than the client's. Those for the host and the disk are
+// divided here among the devices that share a host; the client's are each device's share already.
+absl::StatusOr<CompileOptions> OptionsForFunction(PJRT_Client& client,
+                                                  const Translation& translation) {
   FERRY_ASSIGN_OR_RETURN(Settings settings,
                          ParseSettings(translation.options, /*of_client=*/false));
   FERRY_ASSIGN_OR_RETURN(
       CompileOptions options,
-      ferry::OptionsFor(client.any_device(), {.spill_directory = settings.spill_directory}));
+      OptionsFor(client.any_device(), {.spill_directory = settings.spill_directory}));
   FERRY_ASSIGN_OR_RETURN(const int64_t sharers, MostOnOneHost(client, translation.devices));
   if (translation.devices.size() > 1 && client.joint_target) {
     options.target = *client.joint_target;
@@ -110,7 +112,7 @@ void WarnOfMissingDonation(PJRT_Client& client, const Program& program) {
     return;
   }
   const int64_t bytes = BytesHeldTwice(program);
-  if (bytes == 0 || bytes < client.limits.device_bytes.value_or(0) / kShareWorthWarning) return;
+  if (bytes == 0 || bytes < client.limits.device_bytes.value_or(0) / kDeviceOverWarnedBytes) return;
   client.any_device().Warn(
       Cat("'", program.name, "' holds ", FormatByteSize(bytes),
           " twice, as arguments and as results; if the results replace them, donating them would "
@@ -169,7 +171,7 @@ Loaded Finish(PJRT_Client& client, std::unique_ptr<CompiledModule> module, Inter
 
 Loaded Compile(PJRT_Client& client, std::string_view stablehlo, std::string_view compile_options) {
   FERRY_ASSIGN_OR_RETURN(Translation translation, Translate(stablehlo, compile_options));
-  FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsFor(client, translation));
+  FERRY_ASSIGN_OR_RETURN(CompileOptions options, OptionsForFunction(client, translation));
   const std::hash<std::string_view> hash;
   Interface interface = {.fingerprint = Cat(hash(stablehlo), "-", hash(compile_options)),
                          .compile_options = std::string(compile_options),
@@ -201,7 +203,7 @@ Loaded Load(PJRT_Client& client, std::string_view bytes, std::string_view compil
   const Device& device = client.any_device();
   FERRY_ASSIGN_OR_RETURN(std::unique_ptr<CompiledModule> module,
                          CompiledModule::Load(bytes, device, client.spill_directory));
-  // A function's own directory is among the options for which JAX has cached it.
+  // If the function has its own directory, the saved one is right: it is in the key of JAX's cache.
   if (const std::string directory = module->note(kDirectoryNote); !directory.empty()) {
     FERRY_ASSIGN_OR_RETURN(module, CompiledModule::Load(bytes, device, directory));
   }

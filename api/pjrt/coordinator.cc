@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "ferry/api/pjrt/serving.h"
+#include "ferry/support/strings.h"
 
 namespace ferry::pjrt {
 namespace {
@@ -52,7 +53,7 @@ class Coordinator final : public KeyValueStore {
   Value Get(const std::string& key, std::chrono::milliseconds patience) override {
     if (patience.count() > 0) {
       Value value = Await(key, patience);
-      if (key == kFirstKey && value.ok() && value->has_value()) has_first_key_ = true;
+      if (key == IntroductionKey(0) && value.ok() && value->has_value()) has_met_process_0_ = true;
       return value;
     }
     FERRY_RETURN_IF_ERROR(CheckAlive());
@@ -73,13 +74,14 @@ class Coordinator final : public KeyValueStore {
 
   // The other calls have no timeout, and would wait for a process that has been stopped.
   absl::Status CheckAlive() const {
-    if (!has_first_key_) return absl::OkStatus();
-    FERRY_ASSIGN_OR_RETURN(const std::optional<std::string> value, Await(kFirstKey, kTimeToAnswer));
+    if (!has_met_process_0_) return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(const std::optional<std::string> value,
+                           Await(IntroductionKey(0), kTimeToAnswer));
     return value ? absl::OkStatus() : absl::UnavailableError("its store does not answer");
   }
 
   const PJRT_Client_Create_Args jax_;
-  std::atomic<bool> has_first_key_ = false;
+  std::atomic<bool> has_met_process_0_ = false;
 };
 
 }  // namespace
@@ -87,5 +89,7 @@ class Coordinator final : public KeyValueStore {
 std::shared_ptr<KeyValueStore> CoordinatorStore(const PJRT_Client_Create_Args& args) {
   return args.kv_get_callback != nullptr ? std::make_shared<Coordinator>(args) : nullptr;
 }
+
+std::string IntroductionKey(int process) { return Cat("process/", process); }
 
 }  // namespace ferry::pjrt

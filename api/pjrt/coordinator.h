@@ -1,3 +1,4 @@
+// How the processes of a JAX job exchange messages while they start and run.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,8 @@ namespace ferry::pjrt {
 // The store that `jax.distributed` keeps in process 0. Null if JAX gives none.
 std::shared_ptr<KeyValueStore> CoordinatorStore(const PJRT_Client_Create_Args& args);
 
-// Process 0 sets this first, and the store looks for it to see whether that process still answers.
-inline constexpr const char* kFirstKey = "process/0";
+// The first key that each process sets. The store asks for that of process 0 to see whether that
+// process still answers.
+std::string IntroductionKey(int process);
 
 }  // namespace ferry::pjrt

@@ -1,6 +1,6 @@
 // Executables: making them, and what they tell of themselves.
 
-#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "ferry/api/pjrt/compiling.h"

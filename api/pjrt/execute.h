@@ -1,3 +1,4 @@
+// Running a loaded executable.
 #pragma once
 
 #include <mutex>
@@ -6,8 +7,8 @@
 
 namespace ferry::pjrt {
 
-// To be held while queuing what waits for another device. Queued between the parts of a joint run,
-// that could wait for a part that waits for the one behind it.
+// Hold this while queuing work that waits for another device. If such work came between the parts
+// of a joint run, the devices could wait for each other for ever.
 std::unique_lock<std::mutex> TakeTurnToQueue(PJRT_Client& client);
 
 // Queues a run on each of the executable's devices in this process, or else on none.

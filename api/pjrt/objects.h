@@ -83,12 +83,13 @@ struct PJRT_Device {
 
   PJRT_Client* client = nullptr;
   PJRT_DeviceDescription description;
-  int host = 0;                                   // The first process on the same one.
+  int host = 0;                                   // The number of its host's first process.
   std::shared_ptr<ferry::ManagedDevice> managed;  // Null for another process's.
   int ordinal = -1;
   std::array<PJRT_Memory, 3> memories;
   std::vector<PJRT_Memory*> memory_list;
-  std::array<PJRT_Device*, 1> alone = {};
+  std::array<PJRT_Device*, 1> alone =
+      {};  // Itself, as the list of devices that reach its memories.
 };
 
 struct PJRT_Client {

@@ -41,7 +41,8 @@ struct Introduction {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Introduction, host, interface, version, devices, machine,
                                    device_limit, host_limit, disk_limit)
 
-// JAX's persistent cache takes a program for any client with the same text.
+// JAX's persistent cache shares programs among clients whose version is the same text, so this
+// names all that a program depends on.
 std::string VersionOf(const PJRT_Client& client, const Device& device) {
   const auto spell = [](std::optional<int64_t> limit) { return limit ? Cat(*limit) : "none"; };
   return Cat("Ferry ", FERRY_VERSION, " format ", kProgramFormatVersion, " target ",
@@ -57,7 +58,7 @@ std::string VersionOf(const PJRT_Client& client, const Device& device) {
 void RegisterSink(Platform device) {
   const auto nothing = [](const CustomCall& /*call*/) { return absl::OkStatus(); };
   for (const Platform platform : {device, Platform::kHost}) {
-    RegisterCustomCall("dce_sink", platform, nothing).IgnoreError();  // It is there already.
+    RegisterCustomCall("dce_sink", platform, nothing).IgnoreError();  // It may be there already.
   }
 }
 
@@ -147,7 +148,8 @@ absl::StatusOr<Introduction> Introduce(const Settings& settings,
   FERRY_ASSIGN_OR_RETURN(own.device_limit, DeviceLimit(settings, devices));
   for (const OwnDevice& it : devices)
     own.devices.push_back(it.executor->device().description().name);
-  // Arrays go to the disk only from a host that has a limit, so it gets one.
+  // Arrays go to the disk only from a host that has a limit, so with a disk its size is the
+  // default.
   const Hardware& hardware = machine.target.hardware;
   const int64_t room = hardware.host_memory_bytes > 0
                            ? hardware.host_memory_bytes
@@ -160,12 +162,12 @@ absl::StatusOr<Introduction> Introduce(const Settings& settings,
 absl::StatusOr<std::vector<Introduction>> Meet(const Introduction& own, const Settings& settings,
                                                const JobSettings& job) try {
   if (job.store == nullptr) return std::vector{own};
-  FERRY_RETURN_IF_ERROR(job.store->Set(Cat("process/", job.process), nlohmann::json(own).dump()));
+  FERRY_RETURN_IF_ERROR(job.store->Set(IntroductionKey(job.process), nlohmann::json(own).dump()));
   std::vector<Introduction> all;
   for (int process = 0; process < settings.process_count; ++process) {
     FERRY_ASSIGN_OR_RETURN(
         const auto text,
-        job.store->Get(Cat("process/", process),
+        job.store->Get(IntroductionKey(process),
                        std::min<std::chrono::milliseconds>(job.timeout, std::chrono::hours(24))));
     if (!text) {
       return absl::DeadlineExceededError(

@@ -1,3 +1,4 @@
+// From the settings to a client with its devices.
 #pragma once
 
 #include <memory>

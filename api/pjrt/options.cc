@@ -44,7 +44,7 @@ Expectation SetOrdinals(const std::string& value, Settings& settings) {
   return std::nullopt;
 }
 
-// JAX names the process.
+// The options that only a client takes. `node_id` and `num_nodes` are set by JAX itself.
 constexpr auto kClientOptions = std::to_array<std::pair<std::string_view, Setter>>({
     {"platform",
      [](const std::string& value, Settings& it) {
@@ -83,6 +83,7 @@ constexpr auto kClientOptions = std::to_array<std::pair<std::string_view, Setter
     {"visible_devices", SetOrdinals},
 });
 
+// For the options that a function may have too.
 Expectation Set(std::string_view name, std::string_view value, Settings& settings) {
   if (name == "exact_f32") {
     if (absl::SimpleAtob(ToAbsl(value), &settings.exact_f32)) return std::nullopt;

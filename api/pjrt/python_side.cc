@@ -4,11 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "ferry/api/c/handles.h"
 #include "ferry/runtime/execution/run_queue.h"
+#include "ferry/runtime/program/host_call.h"
 #include "ferry/runtime/program/steps/custom_call_thunk.h"
-#include "ferry/runtime/program/steps/host_execute.h"
 
 namespace ferry::pjrt {
 namespace {
@@ -152,8 +153,8 @@ void ferry_pjrt_attach(Translator translate, Unlocked unlocked, bool (*is_interr
   std::copy_n(stablehlo_version, 3, Side().stablehlo_version.begin());
 }
 
-// Waits for all runs, which may call Python, before that ends. Later exit handlers can still
-// compile.
+// Runs may call Python, so this waits for all of them before Python shuts down. Later exit handlers
+// can still compile.
 void ferry_pjrt_prepare_for_exit(bool cancels) {
   const std::vector<std::shared_ptr<ManagedDevice>> devices = CurrentDevices();
   for (const auto& device : devices) {

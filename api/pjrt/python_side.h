@@ -6,7 +6,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "ferry/api/pjrt/objects.h"
@@ -42,8 +41,8 @@ void WithoutPython(absl::FunctionRef<void()> work);
 // While the result lives, Python keeps the functions that `program` calls back.
 std::shared_ptr<const void> KeepCallbacks(const Program& program);
 
-// JAX takes only NumPy's arrays. For one in a file, Python puts a stand-in with no bytes of its
-// own, and has said what its address stands for. Null for any other address.
+// JAX takes only NumPy's arrays, so for an array in a file Python passes an empty stand-in, and
+// offers the real one under the stand-in's address. Takes that offer; null for any other address.
 DiskArrayPtr TakeOffer(const void* stand_in);
 
 // For Python's questions about the devices, and its wait at exit.

@@ -3,11 +3,11 @@
 
 #include <pmmintrin.h>
 
-#include <new>
 #include <string_view>
 #include <type_traits>
 
 #include "ferry/api/pjrt/objects.h"
+#include "ferry/support/out_of_memory.h"
 
 namespace ferry::pjrt {
 
@@ -33,19 +33,18 @@ template <typename Args, typename Body>
 void Serve(PJRT_Error* (*&function)(Args*), Body /*body*/) {
   function = [](Args* args) -> PJRT_Error* {
     const ExactArithmetic exact;
-    try {
+    return ToError(CatchingOutOfMemory([args] {
       if constexpr (std::is_void_v<decltype(Body()(*args))>) {
         Body()(*args);
-        return nullptr;
+        return absl::OkStatus();
       } else {
-        return ToError(Body()(*args));
+        return Body()(*args);
       }
-    } catch (const std::bad_alloc&) {
-      return ToError(absl::ResourceExhaustedError("the process is out of memory"));
-    }
+    }));
   };
 }
 
+// These two fill in a pointer and a size of the API's. They copy nothing.
 inline void Give(std::string_view text, const char*& data, size_t& size) {
   data = text.data();
   size = text.size();

@@ -1,3 +1,4 @@
+// Emits a WholeLoop as one function in LLVM IR.
 #pragma once
 
 #include "ferry/codegen/whole_loop.h"

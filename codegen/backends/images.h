@@ -1,3 +1,4 @@
+// From the builder's kernels to the images that a device loads.
 #pragma once
 
 #include <vector>

@@ -1,7 +1,6 @@
 #include "ferry/codegen/emitters/cpu_sweep.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "ferry/support/math.h"
 
@@ -18,7 +17,7 @@ int64_t ElementsPerTask(const AnalyzedStep& step) {
 
 CpuSweep::CpuSweep(int64_t length, int64_t lanes, int64_t piece_length)
     : length_(length),
-      lanes_(std::min<int64_t>(lanes, std::bit_floor<uint64_t>(length))),
+      lanes_(std::min(lanes, FloorPowerOfTwo(length))),
       piece_vectors_(std::min(CeilDiv(piece_length, lanes_), length / lanes_)),
       pieces_(CeilDiv(length / lanes_, piece_vectors_)) {}
 

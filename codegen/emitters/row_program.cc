@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ferry/codegen/emitters/inner_loops.h"
-#include "ferry/codegen/scalar/elementwise.h"
+#include "ferry/codegen/scalar/convert.h"
 #include "ferry/passes/analysis/kernels/library_types.h"
 #include "ferry/support/math.h"
 

@@ -1,7 +1,6 @@
 #include "ferry/codegen/emitters/scatter.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "ferry/codegen/emitters/array_group.h"
@@ -60,7 +59,7 @@ KernelLaunch EmitCpuScatter(KernelBuilder& b, const Instruction& scatter,
                             const ScatterGeometry& geometry) {
   const int64_t run = geometry.RunLength();
   const int64_t runs = geometry.update_count() / run;
-  const int64_t lanes = std::min<int64_t>(b.vector_bytes() / 4, std::bit_floor<uint64_t>(run));
+  const int64_t lanes = std::min<int64_t>(b.vector_bytes() / 4, FloorPowerOfTwo(run));
   const bool splits_runs = geometry.is_unique() && runs >= b.target().core_count;
   const int64_t tasks =
       splits_runs || run >= kLongRun

@@ -20,7 +20,6 @@ constexpr int64_t kGpuTileBytes = 32 * kKiB;
 constexpr int64_t kGpuTileThreads = 512;
 constexpr int64_t kGpuMergeElements = 8;  // For each thread.
 
-int64_t PowerOfTwoBelow(int64_t n) { return static_cast<int64_t>(std::bit_floor<uint64_t>(n)); }
 int64_t Log2(int64_t power_of_two) { return std::countr_zero<uint64_t>(power_of_two); }
 
 struct SortPlan {
@@ -34,10 +33,10 @@ struct SortPlan {
     stride = RowMajorStrides(shape.dims())[dimension];
     rows = count / length;
     const int64_t element_bytes = sort.shape().byte_size() / count + sizeof(int32_t);
-    capacity = on_gpu ? std::clamp<int64_t>(PowerOfTwoBelow(kGpuTileBytes / element_bytes), 2,
+    capacity = on_gpu ? std::clamp<int64_t>(FloorPowerOfTwo(kGpuTileBytes / element_bytes), 2,
                                             kGpuTileElements)
                       : std::max(kCpuTaskElements,
-                                 PowerOfTwoBelow(count / (int64_t{4} * target.core_count)));
+                                 FloorPowerOfTwo(count / (int64_t{4} * target.core_count)));
     tile = std::min(capacity, CeilPowerOfTwo(length));
   }
 

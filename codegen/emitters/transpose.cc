@@ -209,7 +209,7 @@ struct CpuSide {
   int64_t extent;
 };
 
-// Returns the tile of `hero` whose corner is (x0, y0), with y minor.
+// Returns a tile of `hero`, with y minor. `position` gives the tile's elements in the operand.
 ArrayView FillCpuTile(Evaluator& evaluator, const Instruction& hero, const CpuSide& x,
                       const CpuSide& y,
                       absl::FunctionRef<Index(const Index& x, const Index& y)> position) {

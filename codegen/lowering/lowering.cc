@@ -151,6 +151,7 @@ class SequenceLowering {
       FERRY_ASSIGN_OR_RETURN(branches.emplace_back(), SequenceLowering(branch_frame).Run());
     }
     const ElementType type = conditional.operand(0)->shape().type();
+    // HLO lists the branch for true first, but the thunk takes the predicate as an index.
     if (type == ElementType::kPred) std::swap(branches[0], branches[1]);
     thunks_.push_back(std::make_unique<ConditionalThunk>(
         conditional.name(), frame_.ScalarOf(step.operands[0], type), std::move(branches)));

@@ -1,3 +1,4 @@
+// From a scheduled module to a program.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Packs buffers with known lifetimes into one block.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,8 @@ struct Packing {
   int64_t size = 0;
 };
 
-// Offsets at which reservations that overlap in time share no byte. Each is a sum of sizes.
+// Offsets at which reservations that overlap in time share no byte. Each is a sum of sizes, and so
+// has any alignment that all the sizes have.
 Packing Pack(absl::Span<const Reservation> reservations);
 
 }  // namespace ferry

@@ -55,7 +55,7 @@ Scalar RegisterScalar(ElementType type) {
   return type == ElementType::kF64 ? Scalar::kF64 : IntegerOfWidth(8 * ByteWidth(type));
 }
 
-Element ConstantElement(KernelBuilder& b, const Literal& literal, int64_t position) {
+Element ConstantElement(KernelBuilder& b, const Literal& literal) {
   const ElementType type = literal.shape().type();
   const Scalar scalar = RegisterScalar(type);
   const int64_t part_bytes = ByteWidth(RealTypeOf(type));
@@ -63,8 +63,7 @@ Element ConstantElement(KernelBuilder& b, const Literal& literal, int64_t positi
   const auto part = [&](int64_t number) {
     static_assert(std::endian::native == std::endian::little);
     int64_t bits = 0;
-    std::memcpy(&bits, &literal.bytes()[position * ByteWidth(type) + number * part_bytes],
-                part_bytes);
+    std::memcpy(&bits, &literal.bytes()[number * part_bytes], part_bytes);
     return Bitcast(b.Int(IntegerOfWidth(BitWidth(scalar)), bits), scalar);
   };
   return {type, part(0), IsComplex(type) ? part(1) : Value()};

@@ -25,7 +25,7 @@ struct Element {
 using Elements = absl::InlinedVector<Element, 2>;
 using ElementSpan = absl::Span<const Element>;
 
-Element ConstantElement(KernelBuilder& b, const Literal& literal, int64_t position = 0);
+Element ConstantElement(KernelBuilder& b, const Literal& literal);  // Its first element.
 Element ZeroElement(KernelBuilder& b, ElementType type, int64_t lanes = 1);
 // An index, or a vector of them, converted to any type, as an iota does.
 Element IndexToElement(Value index, ElementType type);

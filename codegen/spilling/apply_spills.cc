@@ -240,7 +240,7 @@ class Stager {
   const bool is_in_loop_;
   PrefetchingSequence sequence_;
   StepData* step_ = nullptr;
-  // Those in flight, by what they were.
+  // The host calls in flight: for each original, its rewritten form and its slots.
   absl::flat_hash_map<std::shared_ptr<const HostCall>,
                       std::pair<std::shared_ptr<const HostCall>, Staged>>
       calls_;
@@ -277,6 +277,7 @@ absl::StatusOr<Program> ApplySpills(const Program& program, const Plan::Disk& di
   FERRY_ASSIGN_OR_RETURN(std::vector<StepData> steps, ToData(program.thunks));
   FERRY_ASSIGN_OR_RETURN(const std::vector<Slice> spills,
                          CheckedSpills(FindHostRanges(program, steps), disk));
+  // A copy of all but the thunks. The binding stops compiling when Program gains a field.
   const auto& [name, target, arguments, results, allocations, kernels, thunks, loop_count,
                device_note, host_note, rehomed_arguments, rehomed_results, directory] = program;
   Program spilled = {

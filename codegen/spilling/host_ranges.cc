@@ -120,13 +120,13 @@ class AccessFinder {
 
 // Where the ranges of each host allocation begin, and where its last one ends.
 std::vector<Address> FindCuts(const Program& program, const std::vector<Access>& accesses) {
-  std::map<Address, int64_t>
-      opened;  // How many uncuttable slices begin there, less those that end.
+  // For each place that might be cut, how many uncuttable slices begin there.
+  std::map<Address, int64_t> opened;
   for (int32_t i = 0; i < std::ssize(program.allocations); ++i) {
     if (program.allocations[i].space != MemorySpace::kHost) continue;
     opened[{i, 0}] = opened[{i, program.allocations[i].size}] = 0;
   }
-  std::map<Address, int64_t> closed;
+  std::map<Address, int64_t> closed;  // How many end there.
   for (const Access& access : accesses) {
     const auto [allocation, offset, size, rotation] = access.slice;
     if (!program.allocations[allocation].is_temporary()) continue;

@@ -12,7 +12,7 @@
 namespace ferry {
 
 // Where a program's bytes are once some have gone to the disk. An argument or a result goes whole.
-// Temporaries close ranks, on the host and in a new allocation on the disk.
+// Temporaries are packed without gaps, on the host and in a new allocation on the disk.
 class Relocation {
  public:
   // Changes the allocations and the signature of `program`, which must outlive this. `spills` are

@@ -1,3 +1,4 @@
+// Decides which ranges of host memory go to the disk.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// What a program that embeds Ferry adds: custom calls, kernels, streams and memory of its own.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

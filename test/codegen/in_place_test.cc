@@ -1,5 +1,5 @@
-// Scatters and sorts. The values are small integers, so that any
-// order of updates gives the same result, and so that sorts meet ties.
+// Scatters and sorts. The values are small integers, so that any order of updates gives the same
+// result, and so that sorts meet ties.
 #include <map>
 #include <random>
 
