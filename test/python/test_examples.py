@@ -128,7 +128,17 @@ def test_finetuning_refuses_a_short_text_or_another_model(
         finetune.main([str(text), f"--model={tmp_path}"])
 
 
-@pytest.mark.parametrize("page", ["python.md", "attention.md", "quantisation.md", "disk.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "python.md",
+        "attention.md",
+        "quantisation.md",
+        "disk.md",
+        "updates.md",
+        "grouped-products.md",
+    ],
+)
 def test_python_manual_runs(page: str) -> None:
     exec("\n".join(code_blocks(page, "python")), {})
 
