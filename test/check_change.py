@@ -22,7 +22,7 @@ UNIT_TESTS = dict(
 )
 
 PROGRAMS = "programs/host.test"
-PLANS = f"passes/planning passes/schedule planning overlap {PROGRAMS}"
+PLANS = f"passes/apply passes/schedule planning overlap {PROGRAMS}"
 # What covers each part of the tree: folders and files of test/. The longest prefix counts. A path
 # with none, such as a file of the build, takes all the tests.
 COVERAGE = {
