@@ -17,7 +17,8 @@ namespace {
 using Rows = std::vector<std::vector<int32_t>>;
 constexpr int kRanks = 4;
 
-// `x` is an s32[2] of 10 * replica + partition, and 100 more. Gives each rank's result.
+// Runs `body` on four ranks and gives each one's result. It may use `x`, which is {id, id + 100}
+// for id = 10 * replica + partition.
 Rows OnEachDevice(std::string_view body) {
   const std::string text = Cat(R"(HloModule m, replica_count=2, num_partitions=2
 add { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = s32[] add(a, b) }

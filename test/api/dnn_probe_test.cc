@@ -96,7 +96,7 @@ class DnnProbeTest : public ::testing::Test {
     return MakeDnnProbe(*device_, {Fake<AttentionLibrary>, Fake<ConvolutionLibrary>});
   }
 
-  // By a new probe, which warns once and keeps to its answer.
+  // Expects a new probe to refuse `call`, to warn once and to keep to its answer.
   template <typename Descriptor>
   void ExpectCaught(const Descriptor& call) {
     const std::unique_ptr<LibraryProbe> probe = Probe();

@@ -157,7 +157,7 @@ TEST(CApiTest, RejectsBadInputAndKeepsTheArguments) {
   ASSERT_EQ(Message(ferry_device_open("host", 0, &device)), "");
   const std::string hlo = R"(HloModule m, input_output_alias={ {}: (0, {}, may-alias) }
     ENTRY e { x = f32[4] parameter(0)  ROOT y = f32[4] negate(x) })";
-  // From a header that ended before the limit.
+  // As from an older header, whose struct ends before the limit: the -1 must not be read.
   const FerryCompileOptions older = {offsetof(FerryCompileOptions, device_memory_limit), "m", -1};
   FerryExecutable* executable = nullptr;
   ASSERT_EQ(Message(ferry_compile(device, hlo.data(), hlo.size(), &older, &executable)), "");

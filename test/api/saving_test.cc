@@ -1,3 +1,4 @@
+// Saved executables: what comes back, and what is refused.
 #include "ferry/api/saving.h"
 
 #include <gmock/gmock.h>

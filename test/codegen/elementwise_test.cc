@@ -1,4 +1,4 @@
-// Every elementwise operation on every type, at its edges, against the reference interpreter.
+// Elementwise operations on edge values and random bits, against the reference interpreter.
 #include "ferry/codegen/scalar/elementwise.h"
 
 #include <cmath>

@@ -25,7 +25,7 @@ Literal RandomIntegers(const Shape& shape, int64_t least, int64_t most, std::mt1
   return literal;
 }
 
-// By the first array. The interpreter would take seconds over rows that span several tiles.
+// Sorts by the first array. The interpreter would take seconds over rows that span several tiles.
 std::vector<Literal> StableSort(const Instruction& sort, const std::vector<Literal>& arrays) {
   const Shape& shape = arrays[0].shape();
   const int64_t dimension = sort.attrs<SortAttrs>().dimension;

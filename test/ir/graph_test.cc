@@ -179,18 +179,6 @@ TEST(Limits, BoundCalls) {
   EXPECT_EQ(Fault(*NestedCalls(kMaxCallDepth, 2, /*chained=*/false)), "");
 }
 
-TEST(CallTrees, DoNotShareCallsThatDrawRandomNumbers) {
-  const auto is_shared = [](std::string_view operation) {
-    const std::unique_ptr<Module> module =
-        Parse(Cat("inner { x = f32[] parameter(0) y = f32[] ", operation, " }",
-                  "outer { x = f32[] parameter(0) y = f32[] call(x), to_apply=inner }",
-                  "main { x = f32[] parameter(0) y = f32[] call(x), to_apply=outer }"));
-    return CallTrees(*module).IsTreeCall(*module->entry()->root());
-  };
-  EXPECT_TRUE(is_shared("add(x, x)"));
-  EXPECT_FALSE(is_shared("rng(x, x), distribution=rng_normal"));
-}
-
 TEST(Limits, BoundNestingInText) {
   const std::string opened(1'000'000, '(');
   EXPECT_THAT(std::string(ParseModule({"test", "f { x = " + opened}).status().message()),
@@ -210,6 +198,18 @@ TEST(Limits, DoNotBoundTheLengthOfAGraph) {
   entry->set_root(entry->parameter(0));
   entry->RemoveIfDead(last);
   EXPECT_EQ(entry->instruction_count(), 1);
+}
+
+TEST(CallTrees, DoNotShareCallsThatDrawRandomNumbers) {
+  const auto is_shared = [](std::string_view operation) {
+    const std::unique_ptr<Module> module =
+        Parse(Cat("inner { x = f32[] parameter(0) y = f32[] ", operation, " }",
+                  "outer { x = f32[] parameter(0) y = f32[] call(x), to_apply=inner }",
+                  "main { x = f32[] parameter(0) y = f32[] call(x), to_apply=outer }"));
+    return CallTrees(*module).IsTreeCall(*module->entry()->root());
+  };
+  EXPECT_TRUE(is_shared("add(x, x)"));
+  EXPECT_FALSE(is_shared("rng(x, x), distribution=rng_normal"));
 }
 
 TEST(Fingerprint, CoversWhatIsComputedButNotNames) {

@@ -1,3 +1,4 @@
+// Arrays in files, and runs that use them, with faults from the disk and from the device.
 #include <libaio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -20,6 +21,7 @@
 
 namespace {
 
+// After this many more requests, one completes with `faulty_result`. Negative for never.
 std::atomic<int64_t> requests_before_fault = -1;
 std::atomic<int64_t> faulty_result = 0;
 

@@ -1,3 +1,4 @@
+// Runs of hand-built programs: what steps do, what overlaps, and the arguments and options.
 #include <array>
 #include <atomic>
 #include <future>

@@ -20,9 +20,9 @@ class FaultyDevice final : public Device {
   // Fails the operation after the next `count`. A `late` failure comes from the work itself rather
   // than from enqueuing it.
   void FailAfter(int64_t count, bool late);
-  // Stops that. Returns whether the failure happened.
+  // Cancels FailAfter. Returns whether its failure had happened.
   bool Disarm() { return countdown_.exchange(-1) < 0; }
-  // Counts as one operation.
+  // Counts one operation, and fails if its turn has come.
   absl::Status MaybeFail(std::string_view operation);
 
   // Streams, events and allocations outside the pools.

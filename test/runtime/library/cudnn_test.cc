@@ -60,8 +60,8 @@ class CudnnPlanTest : public ::testing::Test {
   void SetUp() override {
     if (!LoadCudnn().ok()) GTEST_SKIP() << LoadCudnn();
     auto cudnn = Cudnn::ForAbsentCard(kH100, 90);
-    if (absl::IsInvalidArgument(cudnn.status()))
-      GTEST_SKIP() << cudnn.status();  // Another release's.
+    // Another release of cuDNN may not take this description of a card.
+    if (absl::IsInvalidArgument(cudnn.status())) GTEST_SKIP() << cudnn.status();
     ASSERT_TRUE(cudnn.ok()) << cudnn.status();
     cudnn_ = *std::move(cudnn);
   }

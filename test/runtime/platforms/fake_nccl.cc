@@ -23,7 +23,7 @@ struct Member {
   int size = 0;
   bool is_aborted = false;
   bool is_broken = false;
-  int polls_left = 2;
+  int polls_left = 2;  // Until the connection or the call in progress takes effect.
   // The call in progress. Its sends go first.
   Stream* stream = nullptr;
   std::deque<std::function<void()>> work;
@@ -152,7 +152,7 @@ NcclApi FakeNccl() {
   NcclApi api;
   api.unique_id = [](NcclApi::UniqueId* id) {
     const std::scoped_lock lock(network.mutex);
-    id->bytes.back() = ++network.worlds;  // After zeros, which must not end it.
+    id->bytes.back() = ++network.worlds;  // Last, to catch an id cut off at a zero byte.
     return 0;
   };
   api.connect = [](void** handle, int size, NcclApi::UniqueId id, int rank, void* config) {

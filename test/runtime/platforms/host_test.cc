@@ -1,5 +1,6 @@
 // What only the host platform does, and the threads and libraries beneath it.
 #include <cmath>
+#include <new>
 #include <thread>
 
 #include "ferry/runtime/platforms/host/simulated_link.h"
@@ -171,6 +172,10 @@ TEST(ParallelForTest, WakesASleepingWorker) {
     });
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
+}
+
+TEST(ParallelForTest, HandsAnExceptionToItsCaller) {
+  EXPECT_THROW(ParallelFor(1000, [](int64_t, int64_t) { throw std::bad_alloc(); }), std::bad_alloc);
 }
 
 TEST(SharedLibraryTest, FindsFunctionsAndNamesWhatIsMissing) {

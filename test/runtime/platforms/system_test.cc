@@ -5,11 +5,9 @@
 
 #include <filesystem>
 #include <fstream>
-#include <new>
 
 #include "ferry/runtime/platforms/gpu/cards_on_bus.h"
 #include "ferry/support/control_group.h"
-#include "ferry/support/thread_pool.h"
 
 namespace ferry {
 namespace {
@@ -73,10 +71,6 @@ TEST_F(SystemTest, ACardIsSeenWithNoDriver) {
   add("0000:02:00.0", "0x1002", "0x120000");
   EXPECT_EQ(gpu::CardOnBus(Platform::kCuda, root_), "0000:01:00.0");
   EXPECT_EQ(gpu::CardOnBus(Platform::kRocm, root_), "0000:02:00.0");
-}
-
-TEST(ParallelForTest, HandsAnExceptionToItsCaller) {
-  EXPECT_THROW(ParallelFor(1000, [](int64_t, int64_t) { throw std::bad_alloc(); }), std::bad_alloc);
 }
 
 }  // namespace
