@@ -10,7 +10,7 @@
 
 namespace ferry::attention {
 
-// Those of the product of queries and keys. A row is a query of any head that shares the keys.
+// The axes of the product of queries and keys. A row is a query of any head that shares the keys.
 enum class Axis : uint8_t { kBatch, kRow, kKey, kFeature, kValueFeature };
 
 // A part of a coordinate along an axis: (coordinate / weight) % size.
@@ -22,8 +22,8 @@ struct Digit {
 };
 
 // The digits of an array's row-major position, major first. None has size 1, and neighbours that
-// could be one digit are. A reshape therefore keeps the frame. An array repeats along what it
-// lacks.
+// could be one digit are joined. A reshape therefore keeps the frame. An array repeats along the
+// digits that its frame lacks.
 using Frame = std::vector<Digit>;
 
 Frame WholeAxis(Axis axis, int64_t size);

@@ -46,8 +46,9 @@ std::optional<Choice> AsChoice(const View& view, int64_t key_count, const ValueL
 std::optional<Choice> Flipped(const Choice& choice);
 
 bool AreAlike(const Condition& a, const Condition& b, const ValueLinks& links);
-bool HaveOneOrigin(const Stripe& a, const Stripe& b,
-                   const ValueLinks& links);  // Only bands differ.
+// Whether they differ at most in their bands.
+bool HaveOneOrigin(const Stripe& a, const Stripe& b, const ValueLinks& links);
+// The keys that lie in both.
 Band Narrowest(const Band& a, const Band& b);
 
 }  // namespace ferry::attention

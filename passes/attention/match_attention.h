@@ -10,6 +10,7 @@ namespace ferry::attention {
 
 // An instruction whose value is a multiple of one of the operations' results.
 struct Result {
+  // The gradients come first, numbered as the results of an attention-gradient are.
   enum class Kind : uint8_t {
     kQueryGradient,
     kKeyGradient,

@@ -10,12 +10,6 @@ bool AreClose(double a, double b) { return std::abs(a - b) <= 1e-12 * std::abs(a
 
 }  // namespace
 
-std::optional<double> Polynomial::AsConstant() const {
-  if (terms_.empty()) return 0;
-  if (terms_.size() > 1 || !terms_.begin()->first.empty()) return std::nullopt;
-  return terms_.begin()->second;
-}
-
 std::optional<Polynomial> Polynomial::Inverse() const {
   if (terms_.size() != 1) return std::nullopt;
   Monomial inverse = terms_.begin()->first;

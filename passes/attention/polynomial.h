@@ -18,7 +18,6 @@ class Polynomial {
   static Polynomial Unknown(int number, int power = 1) { return {{{number, power}}, 1}; }
 
   const std::map<Monomial, double>& terms() const { return terms_; }
-  std::optional<double> AsConstant() const;
   std::optional<Polynomial> Inverse() const;  // Of a single term.
   // The c for which this is c times `unit`. Unset if there is none, or if it would be zero.
   std::optional<double> MultipleOf(const Polynomial& unit) const;

@@ -13,7 +13,8 @@
 namespace ferry::attention {
 namespace {
 
-// Attention with its gradient takes some sixty values, four terms and the power -2.
+// These bound the search. Attention with its gradient takes some sixty values, four terms and the
+// power -2.
 constexpr size_t kMostValues = 400;
 constexpr size_t kMostTerms = 16;
 constexpr int kHighestPower = 8;

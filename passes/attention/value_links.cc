@@ -15,7 +15,8 @@
 namespace ferry::attention {
 namespace {
 
-// Pairs of instructions. Enough for a rotary embedding that jax.checkpoint has repeated.
+// The most pairs of instructions that one comparison looks at. Enough for a rotary embedding that
+// jax.checkpoint has repeated.
 constexpr int kComparisonBudget = 400;
 
 // What has to be stacked and repeated for the backward body to have `values`.

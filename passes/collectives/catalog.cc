@@ -3,7 +3,8 @@
 
 namespace ferry {
 
-// The others run among the expansions, whose catalog has them.
+// form-reduce-scatter and expand-collectives run among the expansions, so expand/catalog.cc has
+// them.
 std::vector<Pass> CollectivePasses() {
   return {
       {"number-ranks", "Give the devices of a partitioned module one numbering", NumberRanks},

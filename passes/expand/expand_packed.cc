@@ -62,10 +62,10 @@ absl::flat_hash_set<const Computation*> ScalarComputations(const Module& module)
 
 // Rewrites one computation. Each 4-bit value starts in one form, and gets the other when a user
 // asks for it, so arithmetic packs nothing between its steps and a view unpacks nothing.
-class Expander {
+class PackedRewriter {
  public:
   // A scalar computation takes and gives values. Any other takes and gives bytes.
-  Expander(Computation& computation, bool is_scalar)
+  PackedRewriter(Computation& computation, bool is_scalar)
       : computation_(computation),
         is_scalar_(is_scalar),
         is_combiner_(is_scalar && SimpleCombiner(computation)) {}
@@ -302,7 +302,7 @@ absl::StatusOr<bool> ExpandPacked(Module& module) {
   bool changed = false;
   for (Computation* computation : module.computations()) {
     FERRY_ASSIGN_OR_RETURN(const bool changes,
-                           Expander(*computation, scalar.contains(computation)).Run());
+                           PackedRewriter(*computation, scalar.contains(computation)).Run());
     changed |= changes;
   }
   if (!changed) return false;

@@ -23,7 +23,8 @@ Instructions ApplyToArrays(Builder& builder, const Computation& scalar, Instruct
 // `x`, or its broadcast if it is a scalar.
 Instruction* BroadcastScalar(Builder& builder, Instruction* x, DimSpan dims);
 
-// The result of an operation that takes several arrays: a tuple, unless there is just one.
+// The shape of an operation that gives an array of `dims` for each of `arrays`: a tuple, unless
+// there is just one.
 Shape VariadicShape(InstructionSpan arrays, DimSpan dims);
 
 }  // namespace ferry

@@ -12,6 +12,7 @@ namespace {
 using enum ElementType;
 using enum Opcode;
 
+// How many operations deep IsEven looks into a start.
 constexpr int kDeepestStart = 6;
 
 // A box, grown to all of the dimensions after the paired axis. Those are odd, so the box then

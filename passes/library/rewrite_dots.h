@@ -8,7 +8,8 @@ namespace ferry {
 
 // Turns each floating-point or complex dot into a kGemm fusion, converting types that a BLAS lacks.
 // A product with a vector, or over a single term, becomes a multiply and a reduce, which fuse with
-// their neighbours. Integer dots stay for the loop emitter. All arrays must be row-major.
+// their neighbours. Integer dots stay for the loop emitter, as do the CPU's matrix products without
+// `options.use_blas`. All arrays must be row-major.
 absl::StatusOr<bool> RewriteDots(Module& module, const CompileOptions& options);
 
 }  // namespace ferry

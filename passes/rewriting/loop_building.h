@@ -13,13 +13,14 @@ Instruction* Affine(Builder& b, Instruction* x, int64_t factor, int64_t offset);
 // The starts of a box in `array` that lies at `start` along `axis`, and at zero along the others.
 Instructions StartsAlong(Builder& b, const Shape& array, int64_t axis, Instruction* start);
 
+// An AllocateBuffer: an array whose elements must be written before they are read.
 Instruction* Uninitialized(Builder& b, const Shape& shape);
 
 // Edits a flat loop.
 class LoopEditor {
  public:
   explicit LoopEditor(Instruction* loop) : loop_(loop) {}
-  // A new loop that does nothing but to count its iterations, in slot 0.
+  // A new loop that does nothing but count its iterations, in slot 0.
   static LoopEditor Counted(Builder& b, int64_t trip_count, std::string_view name);
 
   Instruction* loop() const { return loop_; }
@@ -30,9 +31,9 @@ class LoopEditor {
 
   // A new slot, which is invariant until SetNext.
   int64_t AddSlot(Instruction* initial);
-  Instruction* Current(int64_t slot) const;
+  Instruction* Current(int64_t slot) const;  // As the body reads it.
   void SetNext(int64_t slot, Instruction* next);
-  Instruction* Final(int64_t slot) const;
+  Instruction* Final(int64_t slot) const;  // After the loop.
 
  private:
   Instruction* loop_;

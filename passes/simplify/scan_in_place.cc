@@ -104,8 +104,9 @@ absl::StatusOr<bool> ScanInPlace(Module& module) {
   bool changed = false;
   const std::vector<Computation*> computations = module.ControlFlowComputations();
   for (Instruction* loop : FlatControlFlow(module)) {
-    if (!loop->Is(Opcode::kWhile) || std::ranges::count(computations, loop->parent()) == 0)
+    if (!loop->Is(Opcode::kWhile) || std::ranges::count(computations, loop->parent()) == 0) {
       continue;
+    }
     for (const Instruction* result : loop->users()) changed |= Merge(*loop, *result, module);
   }
   return changed;

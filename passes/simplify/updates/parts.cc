@@ -12,8 +12,8 @@
 namespace ferry {
 namespace {
 
-constexpr size_t kMaxSearched = 1 << 16;
-constexpr size_t kMaxCandidates = 4;
+constexpr size_t kMaxSearched = 1 << 16;  // Instructions, in one search for a dependence.
+constexpr size_t kMaxCandidates = 4;      // Parts that may propose a home for a concatenation.
 
 // A box of an array, after some updates.
 struct Part {
@@ -109,7 +109,7 @@ class PartUpdater {
     return Part{value->operand(0), *box, std::move(updates)};
   }
 
-  // Applies the part's updates to `box` of `version`, which holds what the part began with. Null,
+  // Applies the part's updates to `box` of `version`, which holds what the part began with. Null
   // if that cannot be done; some scatters may then have become dynamic-update-slices.
   Instruction* Apply(Instructions updates, Instruction* version, const Box& box) {
     if (updates.empty()) return version;

@@ -12,6 +12,7 @@
 namespace ferry {
 namespace {
 
+// The most instructions that one Restrict computes anew. It reads a box of any others.
 constexpr int kMaxRestricted = 96;
 // Constants beyond this are no positions, and sums of them could overflow.
 constexpr int64_t kFar = std::numeric_limits<int32_t>::max();

@@ -46,7 +46,7 @@ struct Box {
 bool IsUnitReshape(const Instruction& x);
 
 // A comparison of an iota with a scalar, or two that bound it, and the box beyond which it is
-// `outside`. Where no start is clamped, it is the opposite all through the box.
+// `outside`. Where no start is clamped, it has the opposite value all through the box.
 struct BoxMask {
   Box box;
   bool outside = false;
