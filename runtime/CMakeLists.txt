@@ -3,10 +3,12 @@ find_library(AIO_LIBRARY aio REQUIRED)
 ferry_component(PRECOMPILED standard PUBLIC ferry_ir PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB ${AIO_LIBRARY}
                 EXCLUDE platforms/host/gloo)
 
+# Gloo is in a module of its own; platforms/host/gloo/gloo_communicator.h says why.
 find_library(GLOO_LIBRARY gloo REQUIRED)
 add_library(ferry_gloo MODULE platforms/host/gloo/gloo_communicator.cc
                               platforms/host/gloo/reduce_elements.cc platforms/host/float_blocks.cc)
-target_link_libraries(ferry_gloo PRIVATE ferry_ir ${GLOO_LIBRARY} gcc) # As for libferry.
+# The static libgcc has conversions of f16 that an older libgcc_s lacks.
+target_link_libraries(ferry_gloo PRIVATE ferry_ir ${GLOO_LIBRARY} gcc)
 target_link_options(ferry_gloo PRIVATE LINKER:--as-needed LINKER:--disable-new-dtags
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/platforms/host/gloo/exports.map)
 add_dependencies(ferry_runtime ferry_gloo)

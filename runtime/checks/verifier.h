@@ -17,8 +17,8 @@ absl::Status VerifyStructure(const Program& program);
 
 // Follows a structurally sound program with a vector clock for each lane: each conflicting pair of
 // uses is ordered, nothing is read before it is written, and the results are written. A loop runs
-// once more than its rings are long. It takes every branch, and leaves a loop that
-// data ends after each of those iterations.
+// once more than its rings are long. Every branch is followed, and so is each exit, within those
+// iterations, from a loop with no trip count.
 absl::Status VerifySchedule(const Program& program, const Schedule& schedule);
 
 // Both, on the planned schedule, for the program and its host programs; and the limits.

@@ -36,9 +36,10 @@ class Connections {
   // Compares a team that is new to this process with the other processes' next new one.
   absl::Status CheckAllHaveThePlan(const Team& team);
 
+  // From Watch until Forget, the watchdog times that rank's waits.
   void Watch(Peers& peers);
   void Forget(Peers& peers);
-  void Retire();
+  void Retire();  // See Job::Retire.
 
   // Each of these fails all runs, if nothing has yet. A fault is the error of `device`, or of this
   // process if `device` is negative; the result says whether it was the first failure. A loss is a
@@ -59,6 +60,7 @@ class Connections {
   // Passes on what a call of the store gave. An error there is a loss.
   absl::Status ReportIfLost(const absl::Status& status);
 
+  // The watchdog's thread. It looks for trouble until a failure, and then finds the verdict.
   void Patrol();
   std::optional<Testimony> FindTrouble();
   bool HearsAlarm();

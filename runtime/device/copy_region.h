@@ -20,6 +20,7 @@ struct StridedRegion {
 // The same bytes in as few dimensions as possible.
 StridedRegion MergeDimensions(const StridedRegion& region);
 
+// A region together with the two memories that it is copied between.
 struct RegionCopy {
   // Both check that the region lies within the memories, and cut those down to it.
   static absl::StatusOr<RegionCopy> Whole(DeviceMemory from, DeviceMemory to);

@@ -23,7 +23,7 @@ struct GemmDescriptor;
 struct LapackLibrary;
 struct Meeting;
 
-// A null member is something that the platform lacks.
+// A null member is something that the platform lacks. Every platform needs `open` and `connect`.
 struct PlatformSupport {
   template <typename Library>
   using Loader = absl::StatusOr<Library*> (*)(Device&);

@@ -22,7 +22,7 @@ namespace {
 
 // A larger copy is left to its thunk, which shares it among the cores.
 constexpr int64_t kMaxPlainCopy = 64 * kKiB;
-// A loop's kernel runs this many at a time, so that the run can be cancelled in between.
+// Of a loop's kernel. The run can be cancelled between two calls.
 constexpr int64_t kIterationsInCall = 1024;
 // Bounds the walk over an offset's expression, whose operands may be shared.
 constexpr int kMaxLinearDepth = 8;
@@ -109,7 +109,7 @@ struct Action {
   std::vector<void*> addresses;
   std::vector<void*> arguments;  // Each points into `addresses`.
 
-  std::byte* from = nullptr;  // Of a loop: its predicate, if it has one.
+  std::byte* from = nullptr;  // A copy's source, or a loop's predicate if it has one.
   std::byte* to = nullptr;
   int64_t size = 0;
   absl::InlinedVector<Offset, 1> offsets;

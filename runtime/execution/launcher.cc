@@ -193,7 +193,8 @@ class Launcher final : public RunState {
     return options_.peers != nullptr ? options_.peers->status() : absl::OkStatus();
   }
 
-  // Such steps compute garbage, so one with a side effect first waits to learn whether all is well.
+  // Steps after an unseen failure compute garbage, so one with a side effect first waits to learn
+  // whether there was any.
   absl::Status GuardSideEffect(const Thunk& thunk, Stream& stream) {
     if (loaded_.footprint().disk_bytes == 0 && options_.peers == nullptr) return absl::OkStatus();
     if (!thunk.traits().has_side_effect) return absl::OkStatus();

@@ -26,7 +26,7 @@ Footprint FootprintOf(const Program& program) {
   for (const Allocation& allocation : program.allocations) {
     const std::array sums = {&footprint.device_bytes, &footprint.host_bytes, &footprint.disk_bytes};
     static_assert(std::tuple_size_v<decltype(sums)> == kSpaces.size());
-    *sums[static_cast<size_t>(allocation.space)] += allocation.size;
+    *sums.at(static_cast<size_t>(allocation.space)) += allocation.size;
   }
   // Host programs run one at a time, on their caller's arguments and results.
   int64_t most_temporaries = 0;

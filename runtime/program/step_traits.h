@@ -12,12 +12,13 @@ namespace ferry {
 struct CollectiveDescriptor;
 struct HostCall;
 
+// A step that has these must have both bodies, and its Validate must check `number`.
 struct LoopTraits {
   // Indices into the loop's Bodies().
   static constexpr int kCondition = 0;
   static constexpr int kBody = 1;
 
-  int32_t number = 0;
+  int32_t number = 0;                 // Below Program::loop_count, and no other loop's.
   std::optional<int64_t> trip_count;  // Unset if a predicate ends it.
 };
 
@@ -29,7 +30,7 @@ struct StepTraits {
   const CollectiveDescriptor* collective = nullptr;
   absl::Span<const KernelLaunch> launches;  // Of the program's kernels.
   bool calls_embedder = false;              // Runs an embedder's handler, which may take any time.
-  bool has_side_effect = false;
+  bool has_side_effect = false;             // Seen outside the run, so it must not act on garbage.
 };
 
 }  // namespace ferry

@@ -76,7 +76,7 @@ class Thunk {
   // would silently mean that the step depends on nothing. Nested thunks list their own.
   virtual BufferUses Uses() const = 0;
 
-  // The reads among Uses() that the launching thread makes, for a ScalarExpr.
+  // The reads among Uses() that the launching thread makes, such as those of a ScalarExpr.
   virtual std::vector<Slice> Loads() const { return {}; }
 
   const std::vector<ResourceUse>& resource_uses() const { return resource_uses_; }

@@ -1,4 +1,4 @@
-// One pair of limits for all arrays and programs together, as a framework needs it. Each program is
+// One set of limits for all arrays and programs together, as a framework needs it. Each program is
 // planned for the whole of the limits, and whatever it does not use makes way for its runs.
 #pragma once
 

@@ -31,6 +31,7 @@ struct CudaSolvers final : vendor::VendorSolvers {
   }
 };
 
+// `kSkipped` counts the newest files that the driver cannot run, as in NamesOf.
 template <int kSkipped>
 struct CufftNames {
   using Plan = int;

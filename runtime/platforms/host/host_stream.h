@@ -1,4 +1,4 @@
-// Streams and events for the CPU. Each stream has a WorkQueue, but for the immediate one.
+// Streams and events for the CPU. Every stream but the immediate one has a WorkQueue.
 #pragma once
 
 #include <memory>

@@ -43,7 +43,7 @@ void ChooseKernelsForUnknownProcessor(const SharedLibrary& library) {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
-sem_t free_areas;
+sem_t free_areas;  // Counts the work areas that no OpenBlas::Turn holds.
 
 absl::Status MapWorkAreas(SharedLibrary& library) {
   constexpr int64_t kAreaBytes = 129 * kMiB;

@@ -5,7 +5,7 @@
 
 namespace ferry {
 
-// The length of a row is a multiple of this.
+// RowMaximum and ExponentiateRow take only lengths that are multiples of this.
 inline constexpr int64_t kRowMultiple = 16;
 
 float RowMaximum(const float* row, int64_t length, float start);  // Passes over NaNs.

@@ -13,7 +13,7 @@ class CollectiveThunk final : public Thunk {
  public:
   CollectiveThunk(std::string name, CollectiveDescriptor collective, Slice input, Slice output);
 
-  const CollectiveDescriptor& collective() const { return collective_; }
+  // False for the step that only gives the device its own rank.
   bool exchanges() const { return collective_.kind != CollectiveDescriptor::Kind::kRank; }
 
   Lane lane() const override { return exchanges() ? Lane::kNetwork : Lane::kCompute; }

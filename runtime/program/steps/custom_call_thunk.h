@@ -8,7 +8,7 @@
 
 namespace ferry {
 
-// Calls what an embedder has registered for the device's platform; see custom_call_registry.h.
+// Calls the handler that device/custom_call_registry.h has for the target and the platform.
 class CustomCallThunk final : public Thunk {
  public:
   struct Array {

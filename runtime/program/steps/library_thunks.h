@@ -1,4 +1,4 @@
-// The steps that call a library.
+// The steps that call the libraries of library/libraries.h: products, solves and FFTs.
 #pragma once
 
 #include <cstdint>

@@ -21,13 +21,14 @@
 
 namespace ferry {
 
+// A step of any kind, with its bodies, as a file holds it.
 struct StepData {
   using Kind = std::variant<std::monostate
 #define FERRY_STEP(name, ...) , name
 #include "ferry/runtime/program/steps/step_kinds.def"
                             >;
 
-  // For Thunk::ToData.
+  // Always true, so that a Thunk::ToData can return it.
   bool Set(Kind step) {
     kind = std::move(step);
     return true;
