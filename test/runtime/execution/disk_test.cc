@@ -272,6 +272,7 @@ TEST_F(DiskRun, EachOperationOfTheDeviceCanFail) {
       device->FailAfter(count, late);
       const absl::Status status = executable->Run(std::move(arguments)).status();
       if (!device->Disarm()) break;
+      EXPECT_THAT(status, FailsWith("injected fault"));
       EXPECT_EQ(device->unfinished_work(), 0) << status;
       ExpectRight(ValueOf(executable->Run(Arguments(*executable))));
     }
