@@ -21,6 +21,17 @@ std::string DescribeScan(const ScanPair& pair) {
   return Cat("the ", pair.layer_count, " steps of ", DescribeOrigin(*pair.forward));
 }
 
+// A cut weighs time as well as bytes, so it may stack as much as the program did, or more.
+std::string DescribeStacking(int64_t before, int64_t after) {
+  const std::string old_size = FormatByteSize(before);
+  const std::string new_size = FormatByteSize(after);
+  if (new_size == old_size) {
+    return Cat("still stack ", new_size, ": what is computed again saves next to no memory");
+  }
+  return Cat("stack ", new_size, after < before ? ", not " : ", up from ", old_size,
+             ", and the rest is computed again");
+}
+
 std::vector<Plan::Member> MembersOf(const TileRegion& region) {
   std::vector<Plan::Member> members;
   for (const TileRegion::Member& member : region.members()) {
@@ -66,8 +77,7 @@ Plan::Replay RecordReplay(const ScanPair& pair, const ResidualCut& cut) {
     replay.saved.push_back(value->name());
     after += pair.layer_count * value->shape().byte_size();
   }
-  replay.summary = Cat(DescribeScan(pair), " stack ", FormatByteSize(after), ", not ",
-                       FormatByteSize(before), ", and the rest is computed again");
+  replay.summary = Cat(DescribeScan(pair), " ", DescribeStacking(before, after));
   return replay;
 }
 
