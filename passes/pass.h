@@ -1,3 +1,4 @@
+// What a pass is, and the lists of those that Ferry has.
 #pragma once
 
 #include <functional>

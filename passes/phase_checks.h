@@ -8,8 +8,8 @@
 
 namespace ferry {
 
-// Calls are inlined, but for host compute. Loops and branches take and give flat tuples, and each
-// of their computations has one caller.
+// Calls are inlined, except those of host compute. Loops and branches take and give flat tuples,
+// and each of their computations has one caller.
 absl::Status CheckNormalized(const Module& module, const CompileOptions& options);
 
 // Memory spaces agree, no annotation is left, host compute is in calls, and arrays are row-major.

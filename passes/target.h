@@ -1,3 +1,4 @@
+// What the passes know of the computer that they compile for.
 #pragma once
 
 #include <cstdint>

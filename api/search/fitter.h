@@ -30,7 +30,8 @@ class Fitter {
  private:
   // These take a module that has been through the phases before the plan.
   absl::StatusOr<Plan> FitLimits(Module& module) const;
-  // FitLimits tries these in turn, so the disk is used only if no plan fits without it.
+  // FitLimits tries these in turn, so the disk is used only if no plan fits without it. The second
+  // plans as if the host's limit were `host_and_disk`, and then spills down to the true one.
   absl::StatusOr<Plan> FitMemory(Module& module) const;
   absl::StatusOr<Plan> FitMemoryAndDisk(Module& module, std::optional<int64_t> host_and_disk) const;
   // Runs the later phases with no plan. Gives the footprint and time, if the result fits.

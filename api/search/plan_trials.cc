@@ -15,11 +15,14 @@ namespace ferry {
 namespace {
 
 constexpr int kMaxTightenings = 5;
-// Transfers that overlap are what a schedule is searched for, and they cost the most to compile.
+// In work(), each round of scheduling counts an instruction this many times, since overlapping the
+// transfers is the dearest part of a trial.
 constexpr int64_t kWorkOfScheduling = 2;
-// Each region is grown on a fresh order of its computation.
+// This many tilings count as one more pass over the module, since each region is grown on a fresh
+// order of its computation.
 constexpr int64_t kTilingsPerWork = 100;
-// Gaps take about this share of a long schedule's temporaries. Finding that out would cost a round.
+// Gaps between buffers take about one part in kGapShare of a long schedule's temporaries. That is
+// kept back from the start, since finding it out would cost a round.
 constexpr int64_t kLongSchedule = 8000;
 constexpr int64_t kGapShare = 10;
 

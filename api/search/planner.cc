@@ -21,11 +21,15 @@ constexpr int64_t kWorkForSmallest = 100'000;
 // The smallest limit is a few of the smallest tiles, and steps that cannot be tiled. A limit of
 // this many such tiles is taken to be above it.
 constexpr int64_t kTilesClearOfSmallest = 64;
+// LeastHostMemory takes tiles of which about this many fill the device.
 constexpr int64_t kTilesInDevice = 32;
+// How often to ask for a byte less of the device, and to halve the range of host limits. Both stop
+// sooner once their trials have taken kWorkForBisecting.
 constexpr int kMostShavings = 5;
 constexpr int kHostRounds = 8;
-constexpr int64_t kHostOverTemporaries = 3;
 constexpr int64_t kWorkForBisecting = 200'000;
+// Economize looks for another plan only if temporaries are one part in this many of the host's use.
+constexpr int64_t kHostOverTemporaries = 3;
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 2;
 constexpr double kClearlyFaster = 0.98;
 constexpr std::string_view kDiskHint =

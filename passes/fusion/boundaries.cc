@@ -37,8 +37,7 @@ bool IsOnlyTakenApart(const Instruction& tuple) {
 bool Advances(const Instruction& next, int64_t slot) {
   return (next.Is(Opcode::kAdd) || next.Is(Opcode::kSubtract)) &&
          std::ranges::any_of(next.operands(), [slot](const Instruction* operand) {
-           return operand->Is(Opcode::kGetTupleElement) && operand->tuple_index() == slot &&
-                  operand->operand(0)->Is(Opcode::kParameter);
+           return StateSlot(*operand) == slot;
          });
 }
 

@@ -13,7 +13,7 @@
 namespace ferry {
 namespace {
 
-constexpr double kLoadWork = 4;
+constexpr double kLoadWork = 4;  // Of loading an element, in simple instructions.
 // Tiny arrays are always cheaper to recompute than to launch a kernel for, but not to compile.
 constexpr int64_t kMaxRepeatedInstructions = 24;
 constexpr int64_t kMaxSites = 8;

@@ -9,6 +9,7 @@
 namespace ferry {
 namespace {
 
+// How deeply segments are taken to nest, when their length is chosen.
 constexpr int kMostLevels = 4;
 // Checkpoints have to bring the stacks down to this share.
 constexpr double kWorthwhileShare = 0.8;

@@ -158,7 +158,7 @@ class ProblemBuilder {
   const Dataflow& flow_;
   const MemoryUsage& memory_;
   const Predictor& predictor_;
-  Aliasing required_;
+  Aliasing required_;  // Only the sharing that must be, without reuse of operands.
   EvictionProblem problem_;
 };
 

@@ -16,6 +16,7 @@ namespace {
 
 // Where costs are close, the stacks stay as they are.
 constexpr double kNewStackSurcharge = 1.05;
+// A value above `largest_bytes` is saved only as a last resort.
 constexpr double kOversizeSurcharge = 1000;
 
 // Whether it will be a step of its own, with its operands and its result in memory.

@@ -10,7 +10,8 @@ namespace ferry {
 // several memory budgets and taking the smallest that is as fast as any. Where the budget allows, a
 // value that would go to the host only to come back stays on the device instead, for at most half
 // of such bytes: the annotations ask for memory to be saved. The order of compute is kept.
-// Without a limit, the budget is at most a third more than the schedule needed before.
+// Without a limit, it may add a third of what the schedule needed before, or twice the largest
+// transfer if that is more.
 absl::StatusOr<bool> HideLatency(Module& module, const CompileOptions& options);
 
 }  // namespace ferry

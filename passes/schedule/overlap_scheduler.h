@@ -1,3 +1,4 @@
+// The simulation with which hide-latency orders one computation under one memory budget.
 #pragma once
 
 #include <cstdint>

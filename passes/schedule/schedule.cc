@@ -17,6 +17,7 @@
 namespace ferry {
 namespace {
 
+// Under a plan that streams, this many last readers of an array share the credit for freeing it.
 constexpr int32_t kMostSharers = 4;
 
 class ListScheduler {
@@ -55,7 +56,7 @@ class ListScheduler {
     std::vector<int32_t> inputs;
     std::vector<int32_t> successors;
     int32_t missing_inputs = 0;
-    std::vector<int32_t> wished_inputs;
+    std::vector<int32_t> wished_inputs;  // Readers that should run first; see update_order.h.
     std::vector<int32_t> wishers;
     int32_t missing_wishes = 0;
     std::vector<int32_t> arrays_read;  // Each once.
