@@ -58,7 +58,7 @@ Plan::Absorption RecordAbsorption(const TileRegion& region, const LayerStacks& s
   const auto outputs = std::ranges::count(region.members(), true, &TileRegion::Member::is_output);
   return {NameOf(*stacks.stacks[0].result), MembersOf(region),
           Cat(outputs, outputs == 1 ? " value that follows" : " values that follow",
-              " from the stacks of ", DescribeOrigin(*stacks.loop),
+              " from the stacks of ", DescribeOrigin(*stacks.loop), outputs == 1 ? " is" : " are",
               " computed in that loop, a layer at a time")};
 }
 
@@ -89,9 +89,10 @@ Plan::Tiling RecordTiling(const TileChoice& choice) {
   });
   const std::string axis =
       largest.split.is_reduced() ? "a reduced axis" : Cat("axis ", largest.split.result_axis);
+  const size_t count = region.members().size();
   return {largest.instruction->parent()->name(), MembersOf(region), choice.tile_units,
           Cat(Describe(*largest.instruction), " in ", CeilDiv(region.units(), choice.tile_units),
-              " tiles along ", axis, ", among ", region.members().size(), " operations")};
+              " tiles along ", axis, count == 1 ? "" : Cat(", among ", count, " operations"))};
 }
 
 Plan::Home RecordHome(const Lineage& lineage, int64_t number, const Module& module) {
