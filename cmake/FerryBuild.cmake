@@ -41,8 +41,9 @@ function(ferry_precompile_headers target group)
   endif()
 endfunction()
 
-# Builds every source under the current folder, but for EXCLUDE's subfolders, into the library ferry_<folder>.
-# It gets the IR's headers precompiled, or with `PRECOMPILED standard` only those of other libraries.
+# Builds every source under the current folder, but for EXCLUDE's subfolders, into the library
+# ferry_<folder>. It gets the IR's headers precompiled, or with `PRECOMPILED standard` only those of
+# other libraries.
 function(ferry_component)
   cmake_parse_arguments(ARG "" "PRECOMPILED" "PUBLIC;PRIVATE;EXCLUDE" ${ARGN})
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)

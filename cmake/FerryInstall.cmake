@@ -6,7 +6,7 @@
 
 include(CMakePackageConfigHelpers)
 
-# Within lib/, where they would hide the system's.
+# The dependencies' folder under lib/. In lib/ itself they would hide the system's libraries.
 set(bundled bundled/lib)
 
 # Unlike a RUNPATH, an RPATH also serves the libraries that these load.

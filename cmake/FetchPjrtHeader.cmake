@@ -1,5 +1,6 @@
-# cmake -DPYTHON=... -DFOLDER=... -P this: puts pjrt_c_api.h in the folder.
-# jaxlib does not ship the one header that its plugins need, but TensorFlow's wheel does.
+# cmake -DPYTHON=... -DFOLDER=... -P FetchPjrtHeader.cmake
+# Puts pjrt_c_api.h in the folder. jaxlib does not ship this one header that its plugins need, but
+# TensorFlow's wheel does.
 
 set(download ${FOLDER}/download)
 set(header tensorflow/include/xla/pjrt/c/pjrt_c_api.h)

@@ -8,7 +8,7 @@
 
 namespace ferry::precompiled {
 
-// Never called. It has the templates that most files use instantiated once, here, which takes two
+// Never called. It instantiates here, once, the templates that most files use, which takes two
 // fifths off the time that a pass takes to compile.
 inline void Instantiate(Attributes& attributes, Instructions& instructions, Dims& dims) {
   const auto copy_and_move = [](auto& value) {

@@ -5,7 +5,7 @@
 
 namespace ferry {
 
-// On a single device a collective's result is its operands or, if nothing is sent to it, zero.
+// Whether its result is its operands. Otherwise nothing is sent to the device, and it gets zero.
 inline bool PassesOperandsOn(const Instruction& collective) {
   if (collective.Is(Opcode::kCollectivePermute)) {
     return !collective.attrs<CollectiveAttrs>().groups.empty();

@@ -75,8 +75,8 @@ class Computation {
   std::string execution_thread_ = "main";
   std::vector<std::unique_ptr<Instruction>> list_;
   int64_t live_count_ = 0;
-  // These spare a large module's passes a visit to every instruction, each of which misses the
-  // cache.
+  // These two let PostOrder and Callers skip a walk over every instruction, which in a large module
+  // is a cache miss for each.
   bool is_in_post_order_ = true;
   std::optional<Instructions> callers_;  // Set by Compact, until it may be out of date.
   Instructions parameters_;

@@ -25,7 +25,8 @@ struct ConvolutionAxis {
   int64_t overhang() const { return (outputs - 1) * stride + span() - padding - inputs; }
   // Whether padding on both sides, with no cropping, gives these sizes.
   bool is_regular() const { return padding >= 0 && overhang() > -stride; }
-  // Of a regular axis. Equal to `padding` if that gives the same sizes, which more kernels take.
+  // Of a regular axis. Equal to `padding` if that gives the same sizes, since more of a library's
+  // kernels take symmetric padding.
   int64_t padding_after() const {
     const bool may_be_even = padding >= overhang() && padding < overhang() + stride;
     return may_be_even ? padding : std::max<int64_t>(overhang(), 0);

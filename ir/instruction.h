@@ -85,8 +85,8 @@ class Instruction {
   void AddControlPredecessor(Instruction* predecessor);
   void DropControlDependencies();
 
-  // Whether it must run even if unused: by its opcode, or as a custom call that says so. Here or in
-  // a callee.
+  // Whether it must run even if unused: it, or something that it calls, has the trait kHasEffect or
+  // is a custom call that declares a side effect.
   bool HasSideEffect() const;
 
   // Values are as written, quotes included; the accessors below add and strip the quotes.
@@ -116,7 +116,7 @@ class Instruction {
   struct UserIndex;
 
   Instruction(Computation* parent, int64_t id, Opcode opcode, Shape shape, Attributes attributes);
-  void NoteInput(const Instruction& input);
+  void NoteInput(const Instruction& input);  // Tells the parent if its list is now out of order.
   void AddUse(Instruction* user);
   void RemoveUse(Instruction* user);
   int64_t FindUser(const Instruction* user) const;

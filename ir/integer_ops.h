@@ -12,6 +12,7 @@ namespace ferry {
 // Values are held sign-extended for signed types and zero-extended for the others.
 int64_t WrapTo(ElementType type, int64_t value);
 
+// Whether EvaluateIntegerOperation has it.
 bool IsIntegerOperation(Opcode opcode);
 
 // `operand_type` is that of the last operand. `comparison` matters only to compare.

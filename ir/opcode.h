@@ -31,13 +31,13 @@ enum OpcodeTrait : uint32_t {
   // With one of these, the operands and the result have one shape, of such a type, and the
   // operation needs no rule of its own in ir/verify/.
   kOnAnyType = 1 << 8,
-  kOnNumbers = 1 << 9,
-  kOnBits = 1 << 10,  // Integers and pred.
+  kOnNumbers = 1 << 9,  // All but pred.
+  kOnBits = 1 << 10,    // Integers and pred.
   kOnIntegers = 1 << 11,
   kOnFloats = 1 << 12,
   kOnInexact = 1 << 13,  // Floats and complex numbers.
-  kOnSigned = 1 << 14,
-  kOnReals = 1 << 15,
+  kOnSigned = 1 << 14,   // Signed integers, floats and complex numbers.
+  kOnReals = 1 << 15,    // Integers and floats.
 
   kIsExpanded = 1 << 16,  // No emitter has it: passes/expand/ writes it in other operations.
 };

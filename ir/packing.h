@@ -10,8 +10,8 @@ namespace ferry {
 
 bool HasPackedLeaf(const Shape& shape);
 
-// The last axis from which on the dimensions have an even product, so that a step along any
-// earlier axis is whole bytes. Zero if there is none.
+// The last axis of even size, so that a step along any earlier axis is whole bytes. Zero if there
+// is none.
 int64_t PairedAxis(DimSpan dims);
 
 // `shape`, with each 4-bit leaf as the u8 array of its bytes. That has the dimensions before the

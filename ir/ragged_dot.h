@@ -23,7 +23,7 @@ struct RaggedDims {
   // The other dimensions of lhs that are of the ragged one's kind, on either side of it.
   Dims before;
   Dims after;
-  // The dimensions of lhs that the sizes have before their last, unless that is their only one.
+  // The dimensions of lhs over which the group sizes are batched, unless those have rank 1.
   Dims prefix;
   Dims lhs_free;
   Dims rhs_free;

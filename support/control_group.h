@@ -14,7 +14,7 @@ struct ControlGroupLimits {
   std::optional<int64_t> cores;
 };
 
-// `root` holds proc/ and sys/.
+// Reads proc/ and sys/ under `root`, which tests set.
 ControlGroupLimits ReadControlGroupLimits(const std::string& root = "");
 
 // The number after `key` in a file of lines such as "MemAvailable: 12 kB". With no key, the first.

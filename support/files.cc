@@ -78,7 +78,8 @@ class DeferredInterrupts {
 };
 
 // Gives `name` to a file that had none while it was written, so that however the process ends, no
-// partial file is left. Unset if the file system cannot do that.
+// partial file is left. Unset if the file system cannot do that. Sets `deferred` before the file
+// gets its name.
 std::optional<int> WriteUnnamed(const std::filesystem::path& name, std::string_view contents,
                                 mode_t mode, std::optional<DeferredInterrupts>& deferred) {
   const std::filesystem::path folder = name.has_parent_path() ? name.parent_path() : ".";

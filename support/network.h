@@ -7,7 +7,8 @@
 
 namespace ferry {
 
-// The name of one of this host's network interfaces. The error lists those that there are.
+// The name of the network interface with that name or address, if this host has one. The error
+// lists those that it has.
 absl::StatusOr<std::string> InterfaceNamed(const std::string& name);
 absl::StatusOr<std::string> InterfaceAt(const std::string& address);  // A numeric one.
 

@@ -14,7 +14,7 @@ namespace ferry {
 // What long work shares with whoever watches it: how far it is, and whether to stop. Thread-safe.
 class Progress {
  public:
-  // The one that compiles and runs report to if they are started on this thread, or null.
+  // Compilations and runs that start on this thread report to this one. Null if there is none.
   static std::shared_ptr<Progress>& OfThisThread();
 
   // For the watcher.
@@ -33,7 +33,7 @@ class Progress {
   mutable std::mutex mutex_;
   std::string stage_ = "starting";
   std::string pass_;
-  int64_t passes_done_ = -1;
+  int64_t passes_done_ = -1;  // Until the stage's first pass begins.
 };
 
 }  // namespace ferry

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <cstdlib>
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "ferry/support/environment.h"
 #include "ferry/support/strings.h"
 #include "ferry/support/vendor_folders.h"
 
@@ -17,10 +17,9 @@ namespace {
 // and PyTorch expect the wheels' libraries, and a process keeps whichever copy it loads first.
 std::vector<std::string> SearchPrefixes() {
   std::vector<std::string> prefixes;
-  if (const char* given = std::getenv("LD_LIBRARY_PATH")) {
-    for (const absl::string_view folder : absl::StrSplit(given, ':', absl::SkipEmpty())) {
-      prefixes.push_back(Cat(folder, "/"));
-    }
+  const std::string given = EnvironmentVariable("LD_LIBRARY_PATH");
+  for (const absl::string_view folder : absl::StrSplit(given, ':', absl::SkipEmpty())) {
+    prefixes.push_back(Cat(folder, "/"));
   }
   for (const std::string& folder : WheelFolders()) prefixes.push_back(folder + "/lib/");
   prefixes.emplace_back();

@@ -20,7 +20,8 @@ namespace ferry {
 //   FERRY_RETURN_IF_ERROR(library.status());
 class SharedLibrary {
  public:
-  // Loads the first of `files` that the system's loader finds or that lies in one of VendorFolders.
+  // Loads the first of `files` that is in the process already, or else in $LD_LIBRARY_PATH,
+  // WheelFolders, the system's folders or VendorFolders, searched in that order.
   // The error, which is NotFound, calls the library `title`.
   static absl::StatusOr<SharedLibrary> Open(std::string_view title,
                                             absl::Span<const std::string_view> files);

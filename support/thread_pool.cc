@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <exception>
+#include <string>
 #include <thread>
 
 #include "absl/strings/numbers.h"
 #include "ferry/support/control_group.h"
+#include "ferry/support/environment.h"
 #include "ferry/support/math.h"
 #include "ferry/support/physical_memory.h"
 #include "ferry/support/status.h"
@@ -24,8 +25,8 @@ constexpr int kCacheLine = 64;
 
 int CountUsableCores() {
   constexpr int kMostThreads = 4096;
-  const char* given = std::getenv("FERRY_CPU_THREADS");
-  if (int count = 0; given != nullptr && absl::SimpleAtoi(given, &count) && count > 0) {
+  const std::string given = EnvironmentVariable("FERRY_CPU_THREADS");
+  if (int count = 0; absl::SimpleAtoi(given, &count) && count > 0) {
     return std::min(count, kMostThreads);
   }
   int64_t cores = std::thread::hardware_concurrency();
@@ -55,7 +56,7 @@ struct Loop {
   absl::FunctionRef<void(int64_t, int64_t)> body;
   int64_t count;
   int64_t grain;
-  int64_t shares;
+  int64_t shares;  // A range is one of this many parts of what is left.
   std::atomic<bool> has_thrown = false;
   std::exception_ptr thrown;  // For the caller, since on a worker it would end the process.
   alignas(kCacheLine) std::atomic<int64_t> next = 0;

@@ -9,7 +9,8 @@
 
 namespace ferry::interpreter {
 
-// Runs verified instructions that Interpret has found to be defined. Values are lists of leaves.
+// Runs instructions that are verified, and that Interpret has checked it can run, so nothing here
+// can fail. Values are lists of leaves.
 class Evaluator {
  public:
   Literals Run(const Computation& computation, LiteralSpan arguments);

@@ -1,5 +1,5 @@
 // The definitions of the operations. Each takes a verified instruction and the leaves of its
-// operands, and cannot fail. The result has elements.
+// operands, and cannot fail. The evaluator does not call them for an empty result.
 #pragma once
 
 #include "absl/functional/function_ref.h"

@@ -81,14 +81,14 @@ Dims ReadDeviceIds(Scanner& in, int64_t count) {
   return IsOrderOf(dims, order) && Product(dims) == count ? CutGrid(dims, order, count)[0] : Dims();
 }
 
-// An axis or a part of one, as the factors of the mesh's size that come before it and before its
-// end.
+// An axis of a mesh, or a part of one. `begin` is the product of the sizes before it, and `end` is
+// that times its own size.
 struct Span {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-// 'y', or 'y':(2)4 for the middle one of 'y' taken as [2,4,rest]. Empty if there is no such.
+// 'y', or 'y':(2)4 for the middle one of 'y' taken as [2,4,rest]. Empty if the mesh lacks it.
 Span ReadAxis(Scanner& in, absl::Span<const std::string_view> names, DimSpan dims) {
   const size_t axis = std::ranges::find(names, ReadAxisName(in)) - names.begin();
   if (axis == names.size()) return {};

@@ -75,7 +75,8 @@ bool IsUnfinished(Opcode opcode) {
   return opcode == Opcode::kAsyncStart || opcode == Opcode::kAsyncUpdate;
 }
 
-// Nothing can read what follows the operands and the result, so every module has a u32[] there.
+// Nothing can read what follows a start's operands and result, so it becomes one u32[] whatever the
+// text says.
 void UseStandardContext(Shape& unfinished) {
   if (unfinished.elements().size() < 2) return;
   unfinished = Shape::Tuple(
@@ -177,7 +178,7 @@ class InstructionReader {
     }
   }
 
-  // Leaves the statement with little but its name.
+  // Moves the shape, attributes and callees out of `statement`.
   static Instruction* Add(Computation& to, Statement& statement) {
     Instruction* added = to.Add(statement.opcode, std::move(statement.shape), statement.operands,
                                 std::move(statement.attributes), statement.name);

@@ -20,7 +20,7 @@ struct Naming {
   absl::FunctionRef<void(const Computation&, std::string&)> computation;
 };
 
-// The parser's keywords begin with a capital, and its numbers with a digit or a sign.
+// Whether the name needs a '%', without which the parser would take it for a keyword or a number.
 bool NeedsSigil(std::string_view name) {
   for (const std::string_view keyword : {"ROOT", "ENTRY", "HloModule", "FileNames", "FunctionNames",
                                          "FileLocations", "StackFrames"}) {

@@ -1,4 +1,4 @@
-// Collectives, for any number of devices. VerifyDevices holds them to the module's.
+// Collectives, for any number of devices. VerifyDevices checks them against the module's count.
 
 #include <algorithm>
 #include <utility>

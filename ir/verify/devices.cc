@@ -1,4 +1,4 @@
-// VerifyDevices and VerifySingleDevice.
+// VerifyDevices and VerifySingleDevice: whether collectives and shardings suit the device count.
 
 #include "ferry/ir/devices.h"
 
@@ -102,7 +102,7 @@ absl::Status CheckExchange(const Instruction& exchange, DeviceGrid grid) {
   return Mismatch(exchange, "the groups' total", Cat(ranks, " devices"), Cat("all ", grid.count()));
 }
 
-// The partitioner leaves shardings on the parameters alone, and renames the entry.
+// Parameters keep their shardings after partitioning, so the sign of it is the entry's new name.
 bool AwaitsPartitioning(const Instruction& instruction) {
   if (instruction.IsCustomCall("SPMDFullToShardShape") ||
       (instruction.Is(Opcode::kCustomCall) &&

@@ -1,4 +1,4 @@
-// VerifyMemorySpaces.
+// VerifyMemorySpaces: whether each value of a placed module is in the space that its users expect.
 
 #include <algorithm>
 #include <vector>

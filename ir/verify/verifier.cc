@@ -203,8 +203,9 @@ absl::Status CheckAliases(const Module& module) {
 }  // namespace
 
 absl::Status Verify(const Module& module) {
-  if (module.entry() == nullptr)
+  if (module.entry() == nullptr) {
     return ErrorAtHeader(module, "the module has no entry computation");
+  }
   FERRY_RETURN_IF_ERROR(GraphVerifier(module).Run());
   FERRY_RETURN_IF_ERROR(CheckEntryShapes(module));
   return CheckAliases(module);

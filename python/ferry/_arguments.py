@@ -15,7 +15,7 @@ _DLPACK_CPU_MEMORY = (DLPACK_CPU, 3, 11)  # Plain, and pinned by CUDA or ROCm.
 
 
 def _export(value: Any, **options: Any) -> object:
-    """DLPack has a consumer ask this way, since a producer before version 1 knows no versions."""
+    """Asks for DLPack 1, and falls back for an older producer, which rejects `max_version`."""
     try:
         return value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
@@ -28,7 +28,7 @@ class View:
     __slots__ = ("_owner", "address", "dtype", "immutable", "on_gpu", "shape")
 
     def __init__(self, value: Any, device: Device, immutable: Any = None) -> None:
-        self.immutable = immutable  # The `jax.Array` that this shows, whose copies stay good.
+        self.immutable = immutable  # The `jax.Array` that this shows. Copies of it can be reused.
         self.on_gpu = False
         is_dlpack = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
         if is_dlpack and immutable is not None:

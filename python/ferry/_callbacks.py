@@ -40,7 +40,8 @@ class _Function(NamedTuple):
 
 _functions: dict[str, _Function] = {}
 _leases: weakref.WeakValueDictionary[str, Lease] = weakref.WeakValueDictionary()
-# Each says whether an executable of its own still has a name. A run may outlive all that JAX has.
+# Each says whether some executable still calls the function of that name. The plugin adds one,
+# since its runs may outlive JAX's leases.
 other_users: list[Callable[[str], bool]] = []
 
 
@@ -143,7 +144,7 @@ def lowering_for_ferry() -> Iterator[None]:
 
 @functools.cache
 def install() -> None:
-    """All of JAX's callbacks go through one function, which refuses unknown platforms."""
+    """Wraps the one function that lowers all of JAX's callbacks, as it refuses other platforms."""
     _native.register_host_function(TARGET, _call)
     emit_for_others = jax_callback.emit_python_callback
 

@@ -9,7 +9,7 @@ _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 def show_nvidia_wheels() -> None:
-    """They may be anywhere on the path, as in a user's site or a notebook's."""
+    """Tells the library which folders on `sys.path` hold NVIDIA's wheels."""
     if sites := [it for it in sys.path if (Path(it) / "nvidia").is_dir()]:
         os.environ.setdefault("FERRY_SITE_PACKAGES", os.pathsep.join(map(os.path.abspath, sites)))
 

@@ -16,7 +16,7 @@ from ferry._device import Device, resolve
 from ferry._homes import Mover
 from ferry._watching import QUIET_COMPILE_SECONDS, QUIET_RUN_SECONDS, watched
 
-_LEAST_ROUNDED = 2**16
+_LEAST_ROUNDED = 2**16  # The least limit that may have a fraction.
 # A run that touches no more than this is too short to interrupt, so it needs no thread.
 _BRIEF_BYTES = 64 * 2**20
 

@@ -36,7 +36,7 @@ def _is_plugin_default() -> bool:
 
 
 class JaxArray(Array, jax.Array):
-    """Libraries look for `jax.Array` in a tree, and some pass over all else without a word.
+    """An `Array` that is a `jax.Array` too, since some libraries silently skip all other leaves.
 
     Whatever it does not have itself, it takes from a copy on JAX's default device.
     """
@@ -81,7 +81,7 @@ class JaxArray(Array, jax.Array):
             return lax._convert_element_type(copy, self.dtype, True) if self._is_weak else copy
 
     def _as_plugin_array(self, in_files: Any) -> Any:
-        """One for all calls, so that what they move to memory stays there."""
+        """Made once for all calls, so that what they move to memory stays there."""
         from ferry import _plugin
 
         if self._plugin_array is None or self._plugin_array.is_deleted():

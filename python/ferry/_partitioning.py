@@ -19,8 +19,8 @@ from jax._src.lib import _jax, xla_client
 
 from ferry import _callbacks, _hlo_text, _stablehlo
 
-# The hook runs in the second. A hook before scheduling would be a pass with an unpredictable name,
-# which this list could not enable.
+# The only passes that run. The second holds the hook: one before scheduling would be a pass with an
+# unpredictable name, which this list could not enable.
 _PASSES = "spmd-partitioner,HLO passes after scheduling"
 _HINTS = "mhlo.frontend_attributes"
 _DISGUISES = {

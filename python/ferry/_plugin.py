@@ -92,7 +92,7 @@ def _translate(
         description, hlo_text = _convert(stablehlo, ctypes.string_at(options, options_size))
         text = hlo_text.encode()
         reply(context, json.dumps(description).encode(), text, len(text))
-    except BaseException as error:  # Nothing can pass through the caller.
+    except BaseException as error:  # An exception cannot pass through the C caller.
         message = f"cannot convert the program to HLO: {error!r}".encode(errors="replace")
         reply(context, None, message, len(message))
 
@@ -113,7 +113,7 @@ def _own_address() -> str:
 
 
 def _keep_cpu_back_end_to(**place: str | None) -> None:
-    """It has a Gloo of its own, which would listen at whatever address the host's name has."""
+    """JAX's CPU back end has its own Gloo, which would listen at the host name's address."""
 
     def make() -> Any:
         store = distributed.global_state.client
@@ -162,7 +162,7 @@ def put_in_files(handle: "_native.BufferHandle", shape: tuple[int, ...], dtype: 
 
 
 def _allow_persistent_cache() -> None:
-    """JAX lists the platforms whose executables it caches, inside this function."""
+    """JAX caches only for a fixed list of platforms, so Ferry poses as the CPU for that check."""
     is_cache_used = compilation_cache.is_cache_used
 
     class Listed:

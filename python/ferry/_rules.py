@@ -28,7 +28,7 @@ _Rule = Callable[..., Any]
 
 
 def _with_any_algorithm(rule: _Rule, *args: Any, **parameters: Any) -> Any:
-    """A script for a GPU may ask for one that LAPACK lacks. Any gives the same decomposition."""
+    """Ignores a GPU's algorithm that LAPACK lacks, since all give the same decomposition."""
     for name in ("algorithm", "implementation"):
         if getattr(parameters.get(name), "name", "QR") != "QR":
             parameters[name] = None

@@ -5,7 +5,7 @@
 namespace ferry::python {
 namespace {
 
-constexpr int kResourceExhausted = 8;
+constexpr int kResourceExhausted = 8;  // As in absl::StatusCode.
 
 PyObject* error_type = nullptr;
 PyObject* out_of_memory_type = nullptr;

@@ -71,6 +71,7 @@ auto WithoutGil(Function function) {
   return result;
 }
 
+// Calls the C interface without the interpreter's lock, and raises its error if there is one.
 template <typename Function>
 bool Call(Function function) {
   return Succeeded(WithoutGil(function));
@@ -93,7 +94,7 @@ PyObject* TupleOf(const T* items, size_t count, Convert convert) {
 
 PyObject* FromShape(const FerryShape& shape);
 
-// Diagnostics quote the user's text, which they may cut within a character.
+// Replaces invalid UTF-8, since diagnostics may cut the user's text within a character.
 PyObject* Text(const char* text);
 
 }  // namespace ferry::python

@@ -7,7 +7,7 @@
 namespace ferry::python {
 namespace {
 
-constexpr int kUnknownError = 2;
+constexpr int kUnknownError = 2;  // As in absl::StatusCode.
 
 PyObject* FromArray(const FerryHostArray& array, int access) {
   static char nothing = 0;  // A view needs an address, even of no bytes.

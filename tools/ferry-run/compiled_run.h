@@ -31,7 +31,7 @@ struct RunSettings {
   bool profiler_ranges = false;
 };
 
-// All but --platform.
+// The flags that fill `settings`. --platform is in main.cc, since it may also name the interpreter.
 std::vector<Flag> RunFlags(RunSettings& settings);
 
 // Prints which platform it opened if the choice was Ferry's, and why if a GPU was passed over.

@@ -191,7 +191,7 @@ absl::Status Check(const Module& module, const Sources& arguments, const Literal
 // What is kept of the results until all runs are over.
 struct Outcome {
   std::optional<Literals> results;
-  std::string summary;  // If there are no results and no --outputs.
+  std::string summary;  // In place of results that were streamed, if there is no --outputs.
 };
 
 absl::StatusOr<std::string> SummaryOf(const Sources& results) {

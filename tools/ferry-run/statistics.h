@@ -16,8 +16,8 @@ struct Statistics {
   double compile_ms = 0;  // From text to ready to run.
   bool cache_hit = false;
   std::vector<double> run_times_ms;
-  RunStatistics run;  // Its peaks are the plan's.
-  Footprint measured;
+  RunStatistics run;   // Its peaks are the plan's.
+  Footprint measured;  // The allocators' peaks.
   Plan plan;
 };
 
