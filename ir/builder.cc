@@ -72,7 +72,7 @@ Instruction* Builder::Unary(Opcode opcode, Instruction* x) {
 Instruction* Builder::Binary(Opcode opcode, Instruction* x, Instruction* y) {
   ElementType type = x->shape().type();
   if (opcode == Opcode::kComplex) {
-    type = type == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64;
+    type = ComplexTypeOf(type);
   }
   return Op(opcode, ShapeLike(x, type), {x, y});
 }

@@ -40,6 +40,9 @@ inline bool IsComplex(ElementType type) { return InfoOf(type).kind == TypeKind::
 
 // The type of a complex type's parts; any other type is its own.
 ElementType RealTypeOf(ElementType type);
+inline ElementType ComplexTypeOf(ElementType type) {
+  return RealTypeOf(type) == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64;
+}
 
 // Conversions between a float type's bit pattern and double. Encoding rounds to nearest even.
 double DecodeFloat(ElementType type, uint64_t bits);

@@ -63,8 +63,7 @@ LapackSignature SignatureOf(const LapackDescriptor& call) {
               {{0, 0}}};
     case kGeev: {
       if (is_complex) return {{square}, {numbers(n), square, square, status}};
-      const Shape vectors(real == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64,
-                          {n, n});
+      const Shape vectors(ComplexTypeOf(real), {n, n});
       return {{square}, {reals(n), reals(n), vectors, vectors, status}};
     }
     case kGees:

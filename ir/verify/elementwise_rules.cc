@@ -16,9 +16,6 @@ constexpr TypeSet kAnyType = {kBitTypes.kinds | kInexactTypes.kinds, "an array"}
 
 ElementType SameType(ElementType type) { return type; }
 ElementType PredType(ElementType /*type*/) { return ElementType::kPred; }
-ElementType ComplexType(ElementType part) {
-  return part == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128;
-}
 
 // All operands have one shape, of a type in `Types`.
 template <const TypeSet& Types, ElementType (*ResultType)(ElementType) = SameType>
@@ -37,7 +34,7 @@ absl::Status CheckComplex(const Instruction& op) {
   if (part != ElementType::kF32 && part != ElementType::kF64) {
     return OperandMismatch(op, 0, "f32 or f64");
   }
-  return CheckUniform<kFloatTypes, ComplexType>(op);
+  return CheckUniform<kFloatTypes, ComplexTypeOf>(op);
 }
 
 absl::Status CheckConvert(const Instruction& op) {

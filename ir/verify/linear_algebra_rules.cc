@@ -158,7 +158,7 @@ absl::Status CheckFft(const Instruction& op) {
   if (real != ElementType::kF32 && real != ElementType::kF64) {
     return OperandMismatch(op, 0, type == FftType::kRfft ? "f32 or f64" : "c64 or c128");
   }
-  const ElementType complex = real == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128;
+  const ElementType complex = ComplexTypeOf(real);
   const bool is_real = type == FftType::kRfft || type == FftType::kIrfft;
   Dims dims = Joined(DimSpan(input.dims()).first(input.rank() - length.size()), length);
   const Shape signal(is_real ? real : complex, dims);

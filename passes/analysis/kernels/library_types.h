@@ -9,8 +9,4 @@ inline ElementType WidenedType(ElementType type) {
   return IsFloat(type) && ByteWidth(type) < 4 ? ElementType::kF32 : type;
 }
 
-inline ElementType ComplexTypeOf(ElementType type) {
-  return RealTypeOf(type) == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64;
-}
-
 }  // namespace ferry
