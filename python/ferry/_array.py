@@ -200,7 +200,7 @@ class Array:
 
     def __repr__(self) -> str:
         if self.is_deleted():
-            contents = "donated"
+            contents = "deleted or donated"
         elif self.memory_kind == "disk":  # It may be larger than memory.
             contents = f"shape={self.shape}"
         else:

@@ -51,7 +51,7 @@ class Compiled:
         converters = enumerate(map(_lowering.result_converter, results))
         self._converters = {i: it for i, it in converters if it}  # For all but a plain `Array`.
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values, tree = self._jax.tree.flatten((args, kwargs))
         if tree != self._argument_tree:
             raise TypeError(f"found the arguments {tree}, expected {self._argument_tree}")

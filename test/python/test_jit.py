@@ -33,6 +33,12 @@ def test_trees_keywords_and_unused_arguments() -> None:
     assert_like_jax(lambda x: None, X)
 
 
+def test_a_keyword_may_be_named_self() -> None:
+    double = ferry.jit(lambda self: self * 2)
+    np.testing.assert_array_equal(double(self=X), X * 2)
+    np.testing.assert_array_equal(double.lower(self=X).compile()(self=X), X * 2)
+
+
 def test_types_follow_jax() -> None:
     assert_like_jax(lambda x, s, n, b: (x * s, n + 1, ~b), X.astype(np.float16), 0.5, 3, True)
     assert_like_jax(lambda x, i: x[i], X.astype(np.float64), np.array([2, 0]))
