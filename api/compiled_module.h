@@ -1,3 +1,4 @@
+// What the C interface and JAX's plugin keep of a compilation.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,7 @@ namespace ferry {
 ProgramNotes NotesOn(const Module& module, const Program& program, const CompileOptions& options,
                      const Plan& plan);
 
-// A program with what there is to tell about it, whether it was compiled or loaded. Thread-safe.
+// A program with its warnings, report and plan, whether it was compiled or loaded. Thread-safe.
 class CompiledModule {
  public:
   static absl::StatusOr<std::unique_ptr<CompiledModule>> Compile(std::unique_ptr<Module> module,

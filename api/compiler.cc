@@ -38,6 +38,7 @@ absl::Status Compiler::Optimize(Module& module) const { return Fit(module).statu
 absl::StatusOr<Plan> Compiler::Fit(Module& module) const {
   const Fitter fitter(options_, pipeline_, observer_,
                       std::bind_front(&Compiler::LowerForSize, this));
+  // Text from PrintOptimized need not go through the passes again.
   if (TakeSeal(module, options_) && options_.plan == nullptr) {
     FERRY_ASSIGN_OR_RETURN(std::optional<Plan> plan, fitter.FitOptimized(module));
     if (plan) return *std::move(plan);

@@ -2,8 +2,7 @@
 //
 // A function that can fail returns null on success, and else an error that the caller destroys.
 // Handles keep what they need alive, so they may be destroyed in any order, and destroying null
-// does nothing. All may be used from several threads. Text lives as long as the handle that gave
-// it.
+// does nothing. All may be used from several threads. Text lives as long as its handle.
 #pragma once
 
 // NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
@@ -46,7 +45,8 @@ const char* ferry_device_name(const FerryDevice* device);
 // A GPU's CUstream or hipStream_t for buffers, on which others may enqueue what fills one.
 void* ferry_device_stream(const FerryDevice* device);
 FerryError* ferry_device_synchronize(const FerryDevice* device);
-// What went less well than it should since the last call, such as memory that was not pinned.
+// The warnings since the last call, such as of memory that was not pinned, as one error with a line
+// for each. Null if there are none.
 FerryError* ferry_device_take_warnings(const FerryDevice* device);
 void ferry_device_destroy(FerryDevice* device);
 
@@ -166,9 +166,9 @@ typedef struct {
 
 // Returns when the run is over, with a new handle in each of `results`. An argument that the module
 // aliases to a result is donated: its handle is left without memory, unless the arguments are
-// rejected. One whose home a memory limit has chosen moves there, for good unless it is
-// wrapped or its address has been asked for. `stream`, a CUstream or hipStream_t to compute on, and
-// `statistics` may be null.
+// rejected. An argument whose home a memory limit has chosen moves there and stays; if it is
+// wrapped, or its address has been asked for, the run gets a copy instead. `stream`, a CUstream or
+// hipStream_t to compute on, and `statistics` may be null.
 FerryError* ferry_execute(const FerryExecutable* executable, FerryBuffer* const* arguments,
                           size_t argument_count, FerryBuffer** results, size_t result_count,
                           void* stream, FerryStatistics* statistics);
@@ -190,7 +190,7 @@ FerryError* ferry_progress_create(FerryProgress** progress);
 void ferry_progress_attach(const FerryProgress* progress);
 // Writes a few words, cut to `size` with the final zero.
 void ferry_progress_describe(const FerryProgress* progress, char* text, size_t size);
-// For good. The work fails with code 1 at its next pass or step.
+// Cannot be undone. The work fails with code 1 at its next pass or step.
 void ferry_progress_cancel(const FerryProgress* progress);
 void ferry_progress_destroy(FerryProgress* progress);
 

@@ -45,6 +45,7 @@ TriangularSolveDescriptor DescribeSolve(const Instruction& solve) {
           .conjugate = attrs.transpose_a == MatrixTranspose::kAdjoint && IsComplex(shape.type())};
 }
 
+// The triangles swap here too.
 CholeskyDescriptor DescribeCholesky(const Instruction& call) {
   const Shape& shape = call.operand(0)->shape();
   return {shape.type(), shape.dims().back(), BatchSize(shape, 2),

@@ -1,5 +1,4 @@
-// Steps that a library runs: matrix products, attention, convolutions, solves, factorisations,
-// FFTs.
+// Steps that a library runs: products, attention, convolutions, solves, factorisations and FFTs.
 #pragma once
 
 #include <memory>

@@ -22,6 +22,7 @@ struct WholeLoop {
     std::vector<Offset> offsets;
   };
   struct Step {
+    // A test ends the loop unless its scalar holds.
     enum class Kind : uint8_t { kCall, kCopy, kBranch, kTest };
     Kind kind = Kind::kCall;
     std::string kernel;

@@ -87,6 +87,7 @@ absl::StatusOr<ArrayEntries> ListAll(absl::Span<const std::string> paths, Instru
   return entries;
 }
 
+// Names a lone file in the error. With several, each entry has named its own.
 template <typename Matched>
 absl::StatusOr<Matched> InFiles(absl::Span<const std::string> paths,
                                 absl::StatusOr<Matched> matched) {

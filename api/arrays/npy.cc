@@ -28,8 +28,9 @@ std::string ItemOf(ElementType type) {
   return Cat(raw ? "V" : kKinds.substr(static_cast<size_t>(InfoOf(type).kind), 1), ByteWidth(type));
 }
 
+// An item of up to three characters is NumPy's, even if HLO spells a type so: "u8" has 64 bits.
 bool Holds(std::string_view item, ElementType type) {
-  // ml_dtypes files this one type under NumPy's floats.
+  // ml_dtypes files f8e5m2 alone under NumPy's floats.
   return item == ItemOf(type) || (item == Spelling(type) && item.size() > 3) ||
          (item == "f1" && type == ElementType::kF8E5M2);
 }
@@ -66,6 +67,7 @@ std::optional<std::string_view> Enclosed(std::string_view text, std::string_view
 std::optional<StoredArray> ParseDictionary(std::string_view text) {
   auto item = Enclosed(After(text, "descr"), "'\"", "'\"");
   const auto sizes = Enclosed(After(text, "shape"), "(", ")");
+  // True or False, less the letter that opens it.
   const auto order = Enclosed(After(text, "fortran_order"), "TF", ",} ");
   if (!item || !sizes || (order != "rue" && order != "alse")) return std::nullopt;
   StoredArray header = {.big_endian = item->starts_with('>'), .fortran_order = order == "rue"};

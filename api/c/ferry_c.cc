@@ -101,6 +101,7 @@ absl::Status HandOverCompiled(const std::shared_ptr<Executor>& executor,
   return absl::OkStatus();
 }
 
+// The buffers for a run, in their homes. Moves the handles along, and empties the donated ones.
 absl::StatusOr<std::vector<Buffer>> TakeArguments(const Executable& executable,
                                                   absl::Span<FerryBuffer* const> handles) {
   std::vector<Buffer> arguments;

@@ -45,7 +45,8 @@ Options OptionsOf(const PJRT_Client_Create_Args& args) {
 }
 
 absl::Status CreateClient(PJRT_Client_Create_Args& args) {
-  FERRY_ASSIGN_OR_RETURN(const Settings settings, ParseSettings(OptionsOf(args), true));
+  FERRY_ASSIGN_OR_RETURN(const Settings settings,
+                         ParseSettings(OptionsOf(args), /*of_client=*/true));
   FERRY_ASSIGN_OR_RETURN(std::unique_ptr<PJRT_Client> client,
                          OpenClient(settings, CoordinatorStore(args)));
   SetCurrentClient(client.get());

@@ -27,9 +27,6 @@ constexpr const char* kInterfaceNote = "pjrt_interface";
 constexpr const char* kDirectoryNote = "pjrt_spill_directory";
 constexpr const char* kShardingsNote = "pjrt_shardings";
 constexpr const char* kOptionsNote = "pjrt_compile_options";
-// Results that look like a second copy of the arguments get a warning once they take a quarter of
-// the device.
-constexpr int64_t kDeviceOverWarnedBytes = 4;
 
 // XLA's text has no memory spaces in its header. JAX's parameters and results are all leaves.
 absl::Status SetSpaces(const Translation& translation, ModuleHeader& header) {
@@ -112,7 +109,8 @@ void WarnOfMissingDonation(PJRT_Client& client, const Program& program) {
     return;
   }
   const int64_t bytes = BytesHeldTwice(program);
-  if (bytes == 0 || bytes < client.limits.device_bytes.value_or(0) / kDeviceOverWarnedBytes) return;
+  const int64_t quarter_of_device = client.limits.device_bytes.value_or(0) / 4;
+  if (bytes == 0 || bytes < quarter_of_device) return;
   client.any_device().Warn(
       Cat("'", program.name, "' holds ", FormatByteSize(bytes),
           " twice, as arguments and as results; if the results replace them, donating them would "

@@ -88,8 +88,8 @@ struct PJRT_Device {
   int ordinal = -1;
   std::array<PJRT_Memory, 3> memories;
   std::vector<PJRT_Memory*> memory_list;
-  std::array<PJRT_Device*, 1> alone =
-      {};  // Itself, as the list of devices that reach its memories.
+  // Itself, as the list of devices that reach its memories.
+  std::array<PJRT_Device*, 1> alone = {};
 };
 
 struct PJRT_Client {
@@ -98,7 +98,7 @@ struct PJRT_Client {
   // All devices are alike, so any will do to compile for.
   ferry::Device& any_device() const { return own_devices[0]->managed->executor()->device(); }
   absl::StatusOr<PJRT_Device*> Find(int64_t id) const;
-  // Prints what has gone less well than it should.
+  // Prints the devices' new warnings.
   void ShowWarnings() const;
 
   std::deque<PJRT_Device> devices;  // Of all processes, by id.

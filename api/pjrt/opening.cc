@@ -73,6 +73,7 @@ absl::StatusOr<std::vector<OwnDevice>> OpenDevices(const Settings& settings) {
   int first_ordinal = settings.ordinals ? settings.ordinals->front() : 0;
   absl::StatusOr<std::shared_ptr<Executor>> opened =
       OpenExecutor(platform, {.ordinal = first_ordinal});
+  // The platform may turn out to be the CPU, which has only ordinal 0.
   if (!opened.ok() && std::exchange(first_ordinal, 0) != 0) opened = OpenExecutor(platform);
   FERRY_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> first, opened);
   platform = first->device().description().platform;
@@ -148,8 +149,7 @@ absl::StatusOr<Introduction> Introduce(const Settings& settings,
   FERRY_ASSIGN_OR_RETURN(own.device_limit, DeviceLimit(settings, devices));
   for (const OwnDevice& it : devices)
     own.devices.push_back(it.executor->device().description().name);
-  // Arrays go to the disk only from a host that has a limit, so with a disk its size is the
-  // default.
+  // Arrays spill only from a host that has a limit. So with a disk, its memory is the default one.
   const Hardware& hardware = machine.target.hardware;
   const int64_t room = hardware.host_memory_bytes > 0
                            ? hardware.host_memory_bytes

@@ -83,8 +83,8 @@ constexpr auto kClientOptions = std::to_array<std::pair<std::string_view, Setter
     {"visible_devices", SetOrdinals},
 });
 
-// For the options that a function may have too.
-Expectation Set(std::string_view name, std::string_view value, Settings& settings) {
+// The limits and exact_f32, which a function may have too.
+Expectation SetCommonOption(std::string_view name, std::string_view value, Settings& settings) {
   if (name == "exact_f32") {
     if (absl::SimpleAtob(ToAbsl(value), &settings.exact_f32)) return std::nullopt;
     return "true or false";
@@ -129,7 +129,7 @@ absl::StatusOr<Settings> ParseSettings(const Options& options, bool of_client) {
     }
     const std::string bare(absl::StripAsciiWhitespace(value));
     if (const Expectation expected =
-            is_clients ? own->second(bare, settings) : Set(name, bare, settings)) {
+            is_clients ? own->second(bare, settings) : SetCommonOption(name, bare, settings)) {
       return absl::InvalidArgumentError(Cat(given, " is '", value, "', expected ", *expected));
     }
   }

@@ -12,7 +12,7 @@ constexpr int64_t kScalarBytes = 8;
 
 struct Inputs {
   std::optional<int32_t> largest;  // Of the arguments among them.
-  bool are_all_its = true;
+  bool are_all_its = true;         // Whether all of them come from that argument.
 };
 
 Inputs InputsOf(const FlowStep& step, const std::vector<std::optional<int32_t>>& sources) {
@@ -86,7 +86,6 @@ void ArgumentTracer::Trace(const MemoryUsage& memory, const Dataflow& flow,
       const AliasedBuffer& buffer = aliasing.buffers[aliasing.places[output.value].buffer];
       if (buffer.parameter && buffer.space != MemorySpace::kDevice) {
         sources[output.value] = parameters[*buffer.parameter];  // A donated argument's update.
-
       } else if (output.target && sources[step.operands[*output.target].value]) {
         sources[output.value] = sources[step.operands[*output.target].value];
       } else if (inputs.are_all_its && !is_loop) {

@@ -1,3 +1,4 @@
+// The disk's part in a report's timeline.
 #pragma once
 
 #include "ferry/api/report/report.h"

@@ -1,3 +1,4 @@
+// The reasons that a report gives for transfers that are not hidden.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// The timeline on a report's page.
 #pragma once
 
 #include <string>

@@ -21,7 +21,7 @@ class Numbering {
 
     friend auto operator<=>(const Index&, const Index&) = default;
   };
-  // A description without its serial numbers, cut at each index. It has one more piece than those.
+  // A description without its serial numbers, cut at each index into the pieces around them.
   struct Pattern {
     std::vector<std::string> pieces;
     std::vector<Index> indices;

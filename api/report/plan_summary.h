@@ -1,3 +1,4 @@
+// A report's totals, for programs to read.
 #pragma once
 
 #include <cstdint>

@@ -40,7 +40,7 @@ struct Report {
     double begin = 0;
     double end = 0;
     bool is_recomputed = false;
-    std::string description;
+    std::string description;          // The step, and on a second line its origin if it has one.
     std::optional<int32_t> argument;  // The one that it moves, or the largest that it reads.
     std::optional<int64_t> slice;     // Along the first axis of an argument, if it reads just one.
     bool is_nested = false;           // In a loop or a conditional.

@@ -94,7 +94,8 @@ std::vector<Row> TransferRows(const std::vector<Report::Group>& groups, const Re
   return Fold(std::move(rows), numbering);
 }
 
-// Notes that differ only in their place, as those of a model's layers do, share a line.
+// Notes that differ only in their place, as those of a model's layers do, share a line. A note is
+// a place, a tab and an outcome.
 std::vector<Row> AttentionRows(const std::vector<std::string>& notes) {
   std::map<std::string_view, std::vector<std::string_view>> places;
   for (const std::string_view note : notes) {
@@ -109,6 +110,16 @@ std::vector<Row> AttentionRows(const std::vector<std::string>& notes) {
              outcome)});
   }
   return rows;
+}
+
+std::vector<Row> BufferRows(const Report::Space& space, const Numbering& numbering) {
+  std::vector<Row> rows;
+  rows.reserve(space.peak_buffers.size());
+  for (const PeakBuffer& buffer : space.peak_buffers) {
+    rows.push_back(
+        {.description = Cat(buffer.role, " ", buffer.description), .bytes = buffer.bytes});
+  }
+  return Fold(std::move(rows), numbering);
 }
 
 class TableList {
@@ -154,16 +165,6 @@ std::string LabelOf(const Row& row, Table::Weight weight) {
   if (row.count <= 1) return row.description;
   return weight == Table::Weight::kSeconds ? Cat(row.description, " (", row.count, " times)")
                                            : Cat(row.count, " x ", row.description);
-}
-
-std::vector<Row> BufferRows(const Report::Space& space, const Numbering& numbering) {
-  std::vector<Row> rows;
-  rows.reserve(space.peak_buffers.size());
-  for (const PeakBuffer& buffer : space.peak_buffers) {
-    rows.push_back(
-        {.description = Cat(buffer.role, " ", buffer.description), .bytes = buffer.bytes});
-  }
-  return Fold(std::move(rows), numbering);
 }
 
 std::vector<Row> RecomputedRows(const Report& report, const Numbering& numbering) {

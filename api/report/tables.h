@@ -26,8 +26,7 @@ std::string LabelOf(const Row& row, Table::Weight weight);
 // Those that have rows, with their long tails summed.
 std::vector<Table> MakeTables(const Report& report, const Numbering& numbering);
 
-// Folded, but whole.
-std::vector<Row> BufferRows(const Report::Space& space, const Numbering& numbering);
+// These two fold their rows, but do not sum the tail.
 std::vector<Row> RecomputedRows(const Report& report, const Numbering& numbering);
 
 template <typename Decision>

@@ -1,3 +1,4 @@
+// Loads the CPU's object code, whether it is fresh, cached or from a saved executable.
 #pragma once
 
 #include "absl/status/status.h"

@@ -1,3 +1,4 @@
+// Loads and stores at symbolic indices.
 #pragma once
 
 #include <optional>

@@ -23,7 +23,7 @@ int64_t KnownFactor(const Instruction& x) {
   return std::min(kLargestFactor, KnownFactor(*x.operand(0)) * KnownFactor(*x.operand(1)));
 }
 
-// `factor` divides `start`. That it shows in the index lets the accesses to a tile be aligned.
+// `factor` divides `start`. Showing it in the index lets the accesses to a tile be aligned.
 Index ClampedStart(Evaluator& evaluator, const Element& start, int64_t highest,
                    int64_t factor = 1) {
   factor = std::gcd(factor, highest);

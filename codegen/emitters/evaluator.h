@@ -1,3 +1,4 @@
+// The core of the loop, reduction and transpose emitters.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The emitter for steps whose threads need nothing from each other.
 #pragma once
 
 #include "ferry/codegen/emitters/step_kernel.h"

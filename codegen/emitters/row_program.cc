@@ -4,6 +4,7 @@
 
 #include "ferry/codegen/emitters/inner_loops.h"
 #include "ferry/codegen/scalar/convert.h"
+#include "ferry/ir/computation.h"
 #include "ferry/passes/analysis/kernels/library_types.h"
 #include "ferry/support/math.h"
 

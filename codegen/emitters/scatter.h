@@ -1,3 +1,4 @@
+// The emitter for scatters.
 #pragma once
 
 #include "ferry/codegen/emitters/emit.h"

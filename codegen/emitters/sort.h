@@ -1,3 +1,4 @@
+// The emitter for sorts.
 #pragma once
 
 #include "ferry/codegen/emitters/emit.h"

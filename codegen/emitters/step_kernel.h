@@ -1,4 +1,5 @@
-// What every emitter starts from: a step, its analysis, and kernels that take its buffers.
+// What the loop, reduction and transpose emitters start from: a step, its analysis, and kernels
+// that take its buffers. For "domain" and "hero", see passes/analysis/kernels/kernel_analysis.h.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The emitter for steps with tiled transposes.
 #pragma once
 
 #include "ferry/codegen/emitters/step_kernel.h"

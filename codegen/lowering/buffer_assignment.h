@@ -14,6 +14,7 @@ namespace ferry {
 // What libraries and vector loads are fastest with.
 inline constexpr int64_t kBufferAlignment = 256;
 
+// Lowering knows only these two spaces. The disk comes later, in codegen/spilling/.
 template <typename T>
 struct BySpace {
   T& operator[](MemorySpace space) { return space == MemorySpace::kHost ? host : device; }
@@ -25,6 +26,7 @@ struct BySpace {
   T host{};
 };
 
+// Where one computation's temporaries and scratch memory lie within its blocks.
 struct FrameLayout {
   struct Scratch {
     BySpace<int64_t> offset;

@@ -1,3 +1,4 @@
+// From the values of a computation to the slices that its thunks use.
 #pragma once
 
 #include <cstdint>

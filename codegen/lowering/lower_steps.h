@@ -9,6 +9,7 @@
 
 namespace ferry {
 
+// On the host, that is where a host call stages its device arrays.
 BySpace<int64_t> ScratchBytes(const FlowStep& step, const CompileOptions& options);
 
 // Whether the step is a slice or an update that runs as a copy, with starts that the launching

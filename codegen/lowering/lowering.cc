@@ -165,6 +165,7 @@ class SequenceLowering {
   absl::flat_hash_map<const Instruction*, std::shared_ptr<const Resource>> tokens_;
 };
 
+// Gives the program its signature, and allocations for its arguments, results and temporaries.
 FrameBinding BindEntry(const Module& module, ProgramAssembler& assembler) {
   Program& program = assembler.program;
   FrameBinding binding;

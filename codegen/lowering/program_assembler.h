@@ -22,6 +22,7 @@ struct ProgramAssembler {
   Slice AddAllocation(Allocation allocation);
   // Equal constants share their bytes.
   Slice AddConstant(const Instruction& constant, MemorySpace space);
+  // Until the kernels are compiled, the program has one image that only lists their names.
   absl::StatusOr<KernelPlan> AddKernel(const Instruction& step,
                                        absl::Span<const SharedBuffer> shared);
   // Compiled once for all the calls that have the same computation and aliases.

@@ -65,8 +65,8 @@ class KernelBuilder {
   int64_t vector_bytes() const;
 
   // Adds a kernel, under a unique name made from `name`. `body` gets the arguments, each aligned to
-  // kKernelAlignment, and emits what one thread does; on the CPU a block has one thread. All that
-  // follows is called inside it, and no value outlives it.
+  // kKernelAlignment, and emits what one thread does; on the CPU a block has one thread. Whatever
+  // makes or takes a Value is called inside it, and no value outlives it.
   KernelLaunch Kernel(std::string_view name, absl::Span<const KernelArgument> arguments,
                       LaunchDimensions dimensions, absl::FunctionRef<void(ValueSpan)> body);
 

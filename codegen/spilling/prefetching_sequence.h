@@ -27,8 +27,8 @@ class PrefetchingSequence {
  private:
   std::vector<StepData> steps_;
   std::multimap<size_t, StepData> prefetches_;  // By the number of steps before each.
-  IntervalMap<size_t> free_from_;
-  size_t reads_from_ = 0;
+  IntervalMap<size_t> free_from_;  // The steps up to the last that touches those bytes.
+  size_t reads_from_ = 0;          // The steps that the next read has to follow.
   bool has_reads_ = false;
   std::vector<Slice> touched_;
 };
