@@ -28,9 +28,12 @@ std::string SealOf(const Module& module, const CompileOptions& options) {
 std::string PrintOptimized(Module& module, const CompileOptions& options) {
   std::vector<RawAttribute>& attributes = module.header().raw_attributes;
   const std::vector<RawAttribute> unsealed = attributes;
+  // TakeSeal removes an attribute that it leaves empty, so the checksum must not count one.
+  std::erase_if(attributes,
+                [](const RawAttribute& it) { return it.name == kAttribute && it.value == "{}"; });
   const std::string seal = SealOf(module, options);
   const auto found = std::ranges::find(attributes, kAttribute, &RawAttribute::name);
-  if (found != attributes.end() && found->value.starts_with('{') && found->value != "{}") {
+  if (found != attributes.end() && found->value.starts_with('{')) {
     found->value.insert(1, seal + ",");
   } else if (found == attributes.end()) {
     attributes.push_back({kAttribute, Cat("{", seal, "}")});

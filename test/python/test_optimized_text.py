@@ -39,6 +39,15 @@ def test_placement_is_kept(module):
     assert_right(optimized, module, "--platform=simt")
 
 
+@pytest.mark.parametrize("attributes", ["{}", '{kept="1"}'])
+def test_a_module_with_frontend_attributes_is_sealed(attributes):
+    header, body = (CASES / "workloads/train_offload/module.hlo").read_text().split("\n", 1)
+    text = f"{header}, frontend_attributes={attributes}\n{body}"
+    optimized = opt(text, "--emit=optimized")
+    assert "ferry_optimized=" in optimized
+    assert opt(optimized, "--emit=optimized") == optimized
+
+
 def test_a_plan_is_kept_and_a_smaller_limit_is_met():
     text = (CASES / "workloads/train/module.hlo").read_text()
     limit = counts(text)["device_peak_bytes"] // 2
