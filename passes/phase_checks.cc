@@ -38,6 +38,14 @@ bool IsRowMajor(const Shape& shape) {
                           : shape.is_row_major();
 }
 
+bool IsOneKernel(const Instruction& fusion) {
+  const KernelBody body = KernelBody::Of(fusion);
+  const auto can_be_emitted = [](const Instruction* member) {
+    return HasIndexedForm(*member) || member->Is(Opcode::kGetTupleElement);
+  };
+  return std::ranges::all_of(body.members, can_be_emitted) && AnalyzeKernel(body);
+}
+
 absl::Status CheckHomes(const Module& module, const std::vector<Shape>& leaves,
                         const std::vector<int64_t>& moved, std::string_view what) {
   for (const int64_t leaf : moved) {
@@ -108,8 +116,7 @@ absl::Status CheckPlanned(const Module& module, const CompileOptions& options) {
 absl::Status CheckFused(const Module& module, const CompileOptions& /*options*/) {
   FERRY_RETURN_IF_ERROR(ExpectPlainSteps(module));
   return ForEachStep(module, [](const Instruction& step) {
-    if (!step.Is(Opcode::kFusion) || IsGemm(step) || AnalyzeKernel(KernelBody::Of(step)))
-      return absl::OkStatus();
+    if (!step.Is(Opcode::kFusion) || IsGemm(step) || IsOneKernel(step)) return absl::OkStatus();
     return Left(step, "cannot run as one kernel", "fuse");
   });
 }
