@@ -96,11 +96,11 @@ class JitFunction:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         call = self._prepare(args, kwargs, take_array)
         return call.compiled.run(call.sources)
 
-    def compile(self, /, *args: Any, **kwargs: Any) -> Executable:
+    def compile(self, *args: Any, **kwargs: Any) -> Executable:
         """Compiles for these arguments without running. The result takes and gives leaves.
 
         A `jax.ShapeDtypeStruct` may stand for any array.

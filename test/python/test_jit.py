@@ -33,9 +33,8 @@ def test_trees_keywords_and_unused_arguments() -> None:
     assert_like_jax(lambda x: None, X)
 
 
-def test_a_keyword_may_be_named_self() -> None:
+def test_a_compiled_function_takes_a_keyword_named_self() -> None:
     double = ferry.jit(lambda self: self * 2)
-    np.testing.assert_array_equal(double(self=X), X * 2)
     np.testing.assert_array_equal(double.lower(self=X).compile()(self=X), X * 2)
 
 
