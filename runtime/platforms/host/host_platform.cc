@@ -55,11 +55,9 @@ absl::Status RunLapack(Stream& stream, const LapackDescriptor& call,
 constexpr LapackLibrary kLapack = {[](const LapackDescriptor&) { return true; }, PrepareLapack,
                                    RunLapack};
 
-template <Platform OnCpu>
-constexpr PlatformSupport kSupport = {
-    .open = [](const DeviceOptions& options) { return HostDevice::Open(OnCpu, options); },
-    // One call registers them for both platforms.
-    .register_kernels = OnCpu == Platform::kHost ? RegisterHostKernels : nullptr,
+constexpr PlatformSupport kHost = {
+    .open = [](const DeviceOptions& options) { return HostDevice::Open(Platform::kHost, options); },
+    .register_kernels = RegisterHostKernels,
     .connect = ConnectWithGloo,
     .gemm = HostGemmLibrary,
     .solver = HostSolverLibrary,
@@ -71,9 +69,18 @@ constexpr PlatformSupport kSupport = {
     .lapack = &kLapack,
 };
 
+constexpr PlatformSupport kSimt = [] {
+  PlatformSupport simt = kHost;
+  simt.open = [](const DeviceOptions& options) {
+    return HostDevice::Open(Platform::kSimt, options);
+  };
+  simt.register_kernels = nullptr;  // The host's call registers them for both platforms.
+  return simt;
+}();
+
 }  // namespace
 
-const PlatformSupport& HostPlatform() { return kSupport<Platform::kHost>; }
-const PlatformSupport& SimtPlatform() { return kSupport<Platform::kSimt>; }
+const PlatformSupport& HostPlatform() { return kHost; }
+const PlatformSupport& SimtPlatform() { return kSimt; }
 
 }  // namespace ferry
