@@ -65,6 +65,7 @@ COVERAGE = {
     "README.md": "docs",
     "test/check_change.py": "tools/check_change.test",
     "test/check_includes.py": "tools/check_includes.test",
+    "test/check_tidy.py": "tools/check_tidy.test",
 }
 
 Command = list[str]
