@@ -40,10 +40,7 @@ bool IsRowMajor(const Shape& shape) {
 
 bool IsOneKernel(const Instruction& fusion) {
   const KernelBody body = KernelBody::Of(fusion);
-  const auto can_be_emitted = [](const Instruction* member) {
-    return HasIndexedForm(*member) || member->Is(Opcode::kGetTupleElement);
-  };
-  return std::ranges::all_of(body.members, can_be_emitted) && AnalyzeKernel(body);
+  return MemberWithoutKernel(body) == nullptr && AnalyzeKernel(body);
 }
 
 absl::Status CheckHomes(const Module& module, const std::vector<Shape>& leaves,

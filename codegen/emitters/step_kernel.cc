@@ -39,11 +39,9 @@ std::vector<KernelArgument> DescribeArguments(const Instruction& step,
 
 absl::StatusOr<AnalyzedStep> AnalyzedStep::Of(const Instruction& step) {
   KernelBody body = KernelBody::Of(step);
-  for (const Instruction* member : body.members) {
-    if (!HasIndexedForm(*member) && !member->Is(Opcode::kGetTupleElement)) {
-      return ErrorAt(*member, Cat("no kernel can compute this '", Spelling(member->opcode()), "'"),
-                     absl::StatusCode::kUnimplemented);
-    }
+  if (const Instruction* member = MemberWithoutKernel(body)) {
+    return ErrorAt(*member, Cat("no kernel can compute this '", Spelling(member->opcode()), "'"),
+                   absl::StatusCode::kUnimplemented);
   }
   std::optional<KernelAnalysis> analysis = AnalyzeKernel(body);
   if (!analysis) {

@@ -147,6 +147,13 @@ KernelAnalysis::Use KernelAnalysis::UseOf(const Instruction& value) const {
   return found == uses.end() ? Use{} : found->second;
 }
 
+const Instruction* MemberWithoutKernel(const KernelBody& body) {
+  for (const Instruction* member : body.members) {
+    if (!HasIndexedForm(*member) && !member->Is(Opcode::kGetTupleElement)) return member;
+  }
+  return nullptr;
+}
+
 std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body) {
   KernelAnalysis kernel;
   kernel.uses.reserve(body.members.size() + body.inputs.size());

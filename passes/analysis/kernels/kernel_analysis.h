@@ -57,4 +57,7 @@ struct KernelAnalysis {
 // Unset if no emitter can run `body` as one kernel.
 std::optional<KernelAnalysis> AnalyzeKernel(const KernelBody& body);
 
+// The first member that no kernel can compute, or null. AnalyzeKernel does not look for one.
+const Instruction* MemberWithoutKernel(const KernelBody& body);
+
 }  // namespace ferry
